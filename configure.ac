@@ -1,0 +1,53 @@
+AC_PREREQ([2.69])
+AC_INIT([postern], [0.1.0])
+AC_CONFIG_SRCDIR([src/base/str.h])
+AC_CONFIG_AUX_DIR([build-aux])
+AM_INIT_AUTOMAKE([1.16 foreign subdir-objects tar-ustar -Wall -Werror])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AM_PROG_AR
+AC_PROG_RANLIB
+PKG_PROG_PKG_CONFIG
+AC_CHECK_HEADER([linux/netlink.h], [], [AC_MSG_ERROR([postern needs Linux and its headers])])
+
+PKG_CHECK_MODULES([DEPS], [libevent_core >= 2.1.12 openssl >= 3.0 libcares >= 1.18 lmdb yaml-0.1
+                           jansson libidn2], [],
+  [AC_MSG_ERROR([$DEPS_PKG_ERRORS
+On Debian or Ubuntu, "contrib/dev deps" installs the libraries.])])
+PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
+AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
+
+dnl POSTERN_CFLAG(FLAG) adds a flag that not every compiler or processor has.
+AC_DEFUN([POSTERN_CFLAG], [
+  AC_MSG_CHECKING([whether $CC takes $1])
+  saved_CFLAGS=$CFLAGS
+  CFLAGS="$CFLAGS -Werror $1"
+  AC_COMPILE_IFELSE([AC_LANG_PROGRAM()],
+    [AC_MSG_RESULT([yes]); POSTERN_CFLAGS="$POSTERN_CFLAGS $1"], [AC_MSG_RESULT([no])])
+  CFLAGS=$saved_CFLAGS])
+
+POSTERN_CFLAGS="-std=gnu11 -pthread -fPIE -fstack-protector-strong -fno-strict-aliasing"
+POSTERN_CFLAGS="$POSTERN_CFLAGS -Wall -Wextra -Wshadow -Wformat=2 -Wvla -Wundef"
+POSTERN_CFLAGS="$POSTERN_CFLAGS -Wstrict-prototypes -Wmissing-prototypes"
+POSTERN_CFLAGS="$POSTERN_CFLAGS -Wno-missing-field-initializers"
+POSTERN_LDFLAGS="-pie -Wl,-z,relro,-z,now,-z,noexecstack -Wl,--as-needed"
+POSTERN_CFLAG([-fstack-clash-protection])
+POSTERN_CFLAG([-fcf-protection=full])
+POSTERN_CFLAG([-mbranch-protection=standard])
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [make warnings errors])])
+AS_IF([test "$enable_werror" = yes], [POSTERN_CFLAGS="$POSTERN_CFLAGS -Werror"])
+
+dnl Fortified calls would hide their arguments from a sanitizer.
+AC_ARG_WITH([sanitizers],
+  [AS_HELP_STRING([--with-sanitizers=LIST], [build with, for example, address,undefined])],
+  [POSTERN_CFLAGS="$POSTERN_CFLAGS -fsanitize=$withval -fno-sanitize-recover=all"
+   POSTERN_CFLAGS="$POSTERN_CFLAGS -fno-omit-frame-pointer"],
+  [POSTERN_CFLAGS="$POSTERN_CFLAGS -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=3"])
+
+AC_SUBST([POSTERN_CFLAGS])
+AC_SUBST([POSTERN_LDFLAGS])
+AC_CONFIG_HEADERS([build-config.h])
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT

@@ -1,0 +1,63 @@
+#include "config/advice.h"
+
+#include <sys/stat.h>
+
+#include "policy/policy.h"
+
+#define ADVISE(...) ARENA_PUSH(arena, advice, arena_printf(arena, __VA_ARGS__))
+
+static void advise_on_secret(const struct secret *secret, struct arena *arena,
+                             struct strings *advice) {
+    struct stat info;
+    if (secret->file && stat(secret->file, &info) == 0 && S_ISREG(info.st_mode) &&
+        (info.st_mode & S_IROTH))
+        ADVISE("%s: every user can read %s; run chmod 600 on it", secret->label, secret->file);
+    if (!secret_is_distinct(secret))
+        ADVISE("%s: the value has under %d characters, too few to recognize in other text, so it "
+               "is never masked; use a longer one",
+               secret->label, SECRET_DISTINCT_MIN);
+}
+
+static void advise_on_host(const struct profile *profile, const struct credential *credential,
+                           const char *name, struct arena *arena, struct strings *advice) {
+    struct request request = {.protocol = PROTOCOL_HTTPS};
+    struct judgement judgement;
+    if (!authority_parse(str_of(name), &request.host, &request.port)) return;
+    policy_judge(profile, &(struct machine){0}, &request, NULL, &judgement);
+    if (verdict_blocks(judgement.verdict))
+        ADVISE("profile %s: credential %s is for %s, which the profile refuses as %s; see `postern "
+               "explain https://%s`",
+               profile->name, credential->id, name, reason_info[judgement.verdict.reason].code,
+               name);
+    else if (rules_match(&profile->network.no_inspect, &request, NULL))
+        ADVISE("profile %s: credential %s cannot be added inside tunnels to %s; take the host off "
+               "network.no_inspect",
+               profile->name, credential->id, name);
+}
+
+static void advise_on_credential(const struct config *config, const struct credential *credential,
+                                 struct arena *arena, struct strings *advice) {
+    bool listed = false;
+    for (size_t i = 0; i < config->profiles.count; i++) {
+        const struct profile *profile = config->profiles.items[i];
+        for (size_t j = 0; j < profile->credentials.count; j++) {
+            if (profile->credentials.items[j] != credential) continue;
+            listed = true;
+            for (size_t k = 0; k < credential->host_names.count; k++)
+                advise_on_host(profile, credential, credential->host_names.items[k], arena, advice);
+        }
+    }
+    if (!listed)
+        ADVISE(
+            "%s: no profile lists it, so it is never added; put %s in profiles.default.credentials",
+            credential->secret->label, credential->id);
+}
+
+struct strings config_advise(const struct config *config, struct arena *arena) {
+    struct strings advice = {0};
+    for (size_t i = 0; i < config->secrets.count; i++)
+        advise_on_secret(config->secrets.items[i], arena, &advice);
+    for (size_t i = 0; i < config->credentials.count; i++)
+        advise_on_credential(config, config->credentials.items[i], arena, &advice);
+    return advice;
+}

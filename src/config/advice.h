@@ -1,0 +1,7 @@
+/* Finds settings that are valid but will not do what they seem to. */
+#pragma once
+
+#include "config/config.h"
+
+/* One sentence for each finding, with its fix. The secrets must be loaded. */
+struct strings config_advise(const struct config *config, struct arena *arena);

@@ -1,0 +1,147 @@
+#include "config/config.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "config/keys.h"
+
+#define CONFIG_MAX (16 * MIB)
+#define AUTO_WORKERS_MAX 8
+
+static unsigned auto_workers(void) {
+    cpu_set_t cpus;
+    if (sched_getaffinity(0, sizeof cpus, &cpus) != 0) return AUTO_WORKERS_MAX;
+    return (unsigned)MIN(CPU_COUNT(&cpus), AUTO_WORKERS_MAX);
+}
+
+struct strings config_default_places(struct arena *arena) {
+    struct strings places = {0};
+    const char *folder = path_xdg(arena, "XDG_CONFIG_HOME", ".config");
+    if (folder) ARENA_PUSH(arena, &places, path_absolute(arena, folder, "postern/postern.yaml"));
+    ARENA_PUSH(arena, &places, "/etc/postern/postern.yaml");
+    return places;
+}
+
+static const char *find_file(struct arena *arena) {
+    const char *named = getenv("POSTERN_CONFIG");
+    if (named && *named) return named;
+    struct strings places = config_default_places(arena);
+    for (size_t i = 0; i < places.count;
+         i++) /* A file that cannot be read is an error, not absent. */
+        if (access(places.items[i], F_OK) == 0 || (errno != ENOENT && errno != ENOTDIR))
+            return places.items[i];
+    return NULL;
+}
+
+static bool read_file(struct config *config, const char *path, struct error *err) {
+    AUTO(buf_free) struct buf raw = buf_with_limit(CONFIG_MAX);
+    AUTO(buf_free) struct buf text = buf_with_limit(2 * CONFIG_MAX);
+    if (!file_read(path, &raw, err)) return error_hint(err, "check --config and $POSTERN_CONFIG");
+    if (!text_decode_file(&text, buf_view(&raw)))
+        return error_set(err, "%s is not text; save it as UTF-8", path);
+    config->path = path_absolute(&config->arena, NULL, path);
+    if (!config->path) return error_set(err, "cannot tell where %s is; write its whole path", path);
+    struct reader reader = {.path = path,
+                            .base = path_parent(&config->arena, config->path),
+                            .arena = &config->arena,
+                            .err = err,
+                            .root = config};
+    return reader_parse(&reader, buf_view(&text), read_config);
+}
+
+bool config_load(struct config *config, const char *path, const char *state_dir,
+                 struct error *err) {
+    *config = (struct config){
+        .workers = auto_workers(),
+        .limits = {.connections = 10000,
+                   .header_bytes = 64 * KIB,
+                   .request_body = 10 * GIB,
+                   .handshake_timeout_ms = 10 * SECOND_MS,
+                   .connect_timeout_ms = 30 * SECOND_MS,
+                   .idle_timeout_ms = 10 * MINUTE_MS,
+                   .stream_timeout_ms = HOUR_MS},
+    };
+    struct arena *arena = &config->arena;
+    profile_add(config, "default");
+    if (!path) path = find_file(arena);
+    if (path && !read_file(config, path, err)) return false;
+
+    if (!config->listen.count)
+        ARENA_PUSH(arena, &config->listen, (struct endpoint){IP_V4(127, 0, 0, 1), 3128});
+    const char *folder = path_xdg(arena, "XDG_STATE_HOME", ".local/state");
+    if (state_dir) config->state_dir = path_absolute(arena, NULL, state_dir);
+    else if (!config->state_dir && folder)
+        config->state_dir = path_absolute(arena, folder, "postern");
+    return config->state_dir ||
+           error_set(err, "cannot tell where the state folder is; set HOME or pass --state-dir");
+}
+
+void config_free(struct config *config) {
+    secrets_unload(&config->secrets);
+    for (size_t i = 0; i < config->credentials.count; i++)
+        rules_free(&config->credentials.items[i]->hosts);
+    for (size_t i = 0; i < config->profiles.count; i++) profile_free(config->profiles.items[i]);
+    arena_free(&config->arena);
+    *config = (struct config){0};
+}
+
+struct profile *config_find_profile(const struct config *config, const char *name,
+                                    struct error *err) {
+    AUTO(buf_free) struct buf known = buf_with_limit(KIB);
+    for (size_t i = 0; i < config->profiles.count; i++) {
+        struct profile *profile = config->profiles.items[i];
+        if (str_ieq(str_of(profile->name), str_of(name))) return profile;
+        buf_printf(&known, "%s%s", i ? ", " : "", profile->name);
+    }
+    error_format(err, "there is no profile \"%s\"; the config has: %s", name, buf_text(&known));
+    return NULL;
+}
+
+bool config_load_secrets(struct config *config, struct error *err) {
+    if (!secrets_load(&config->secrets, err)) return false;
+    const struct client *clients = config->clients.items;
+    for (size_t i = 0; i < config->clients.count; i++)
+        for (size_t j = 0; j < i; j++)
+            if (str_eq(clients[i].token->value, clients[j].token->value))
+                return error_set(
+                    err,
+                    "%s: the token is also %s's; give each client its own, from `postern token`",
+                    clients[i].token->label, clients[j].subject);
+    return true;
+}
+
+bool config_check_listen(const struct config *config, struct error *err) {
+    for (size_t i = 0; i < config->listen.count && !config->clients.count; i++) {
+        if (ip_is_loopback(&config->listen.items[i].ip)) continue;
+        char text[ENDPOINT_TEXT_SIZE];
+        return error_set(
+            err,
+            "%s: %s is not loopback, so anyone could use the proxy; add clients, each with a "
+            "token from `postern token`, or listen on 127.0.0.1",
+            config->listen_place, endpoint_format(&config->listen.items[i], text));
+    }
+    return true;
+}
+
+bool config_parse_listen(struct str text, struct endpoint *endpoint, struct error *err) {
+    struct str digits = str_after_last(text, ':');
+    struct str name =
+        digits.len < text.len ? str_first(text, text.len - digits.len - 1) : STR("localhost");
+    struct host host;
+    uint64_t port;
+    if (!str_to_number(digits, 10, UINT16_MAX, &port) || !host_parse(name, &host) ||
+        (!host.is_ip && !str_eq(host_view(&host), STR("localhost"))))
+        return error_set(err,
+                         "\"%.*s\" is not an address with a port; write it like 127.0.0.1:3128 or "
+                         "\"[::1]:3128\"",
+                         STR_ARG(text));
+    *endpoint =
+        (struct endpoint){host.is_ip ? host.ip : (struct ip)IP_V4(127, 0, 0, 1), (uint16_t)port};
+    return true;
+}

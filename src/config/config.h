@@ -1,0 +1,61 @@
+/* The configuration, as one snapshot that every thread may read. */
+#pragma once
+
+#include "config/secret.h"
+#include "policy/profile.h"
+
+struct limits {
+    uint64_t connections;
+    uint64_t header_bytes, request_body;
+    uint64_t handshake_timeout_ms, connect_timeout_ms, idle_timeout_ms, stream_timeout_ms;
+};
+
+struct client {
+    const char *subject;
+    const struct profile *profile;
+    struct secret *token;
+};
+
+struct config {
+    const char *path; /* Absolute; NULL if there is no file. */
+    const char *state_dir;
+    struct endpoints listen;
+    const char *listen_place; /* "FILE:LINE", or NULL for the default. */
+    unsigned workers;
+    struct endpoints dns_servers; /* None: the system's. */
+    const char *upstream_ca, *upstream_ca_place;
+    struct limits limits;
+    struct {
+        struct credential **items;
+        size_t count;
+    } credentials;
+    struct {
+        struct profile **items;
+        size_t count;
+    } profiles; /* One is named "default". */
+    struct {
+        struct client *items;
+        size_t count;
+    } clients;
+    struct secrets secrets; /* Of the credentials and the clients. */
+    struct arena arena;
+};
+
+/* Reads path or, if that is NULL, $POSTERN_CONFIG or the first default place that has a file. With
+ * no file at all, the defaults hold. state_dir, unless NULL, overrides the key. Secrets are not
+ * read yet. Free *config after a failure too. */
+MUST_USE bool config_load(struct config *config, const char *path, const char *state_dir,
+                          struct error *err);
+void config_free(struct config *config);
+
+/* The default places, first to last, whether or not they have a file. */
+struct strings config_default_places(struct arena *arena);
+/* Ignores letter case. NULL: *err lists the profiles. */
+struct profile *config_find_profile(const struct config *config, const char *name,
+                                    struct error *err);
+/* Reads the secrets and checks that no two clients share a token. */
+MUST_USE bool config_load_secrets(struct config *config, struct error *err);
+/* Refuses listeners that would make an open proxy. */
+MUST_USE bool config_check_listen(const struct config *config, struct error *err);
+/* "127.0.0.1:3128", "[::1]:3128", "localhost:3128", or a port alone, which means loopback. */
+MUST_USE bool config_parse_listen(struct str text, struct endpoint *endpoint, struct error *err);

@@ -1,0 +1,11 @@
+/* The readers of the config's sections. Only this folder uses them. */
+#pragma once
+
+#include "config/config.h"
+#include "config/reader.h"
+
+/* Each takes the whole config as its field. */
+read_fn read_config, read_credentials, read_clients, read_profiles;
+
+/* Adds a profile that has the defaults. */
+struct profile *profile_add(struct config *config, const char *name);

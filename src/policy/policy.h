@@ -1,0 +1,29 @@
+/* From a request and a profile to a verdict. No socket, clock or global is used, so the gate,
+ * `explain` and the tests all run this same code. */
+#pragma once
+
+#include "policy/address.h"
+#include "policy/profile.h"
+#include "policy/reason.h"
+
+/* Where the broker runs. */
+struct machine {
+    struct ranges own;          /* Its addresses. */
+    struct endpoints listeners; /* The broker's. */
+};
+
+struct judgement {
+    struct verdict verdict;
+    bool needs_answer;       /* The name passed. Resolve it and judge again. */
+    struct addresses vetted; /* What may be dialed. After a refusal: the address refused, if any. */
+};
+
+/* answer is what DNS said, or NULL before it is asked. A name that is refused needs no answer. */
+void policy_judge(const struct profile *profile, const struct machine *machine,
+                  const struct request *request, const struct addresses *answer,
+                  struct judgement *judgement);
+
+/* Whether the broker must end a tunnel's TLS itself to see the requests inside. */
+bool policy_inspects(const struct profile *profile, const struct request *tunnel);
+/* Whether the credential may go with this request. */
+bool policy_lends(const struct credential *credential, const struct request *request);

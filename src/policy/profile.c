@@ -1,0 +1,14 @@
+#include "policy/profile.h"
+
+bool ports_have(const struct ports *ports, uint16_t port) {
+    for (size_t i = 0; i < ports->count; i++)
+        if (ports->items[i] == port) return true;
+    return false;
+}
+
+void profile_free(struct profile *profile) {
+    rules_free(&profile->network.allow);
+    rules_free(&profile->network.deny);
+    rules_free(&profile->network.inspect);
+    rules_free(&profile->network.no_inspect);
+}

@@ -1,0 +1,44 @@
+/* What one kind of client may do. The config fills these in, and nothing changes them later. */
+#pragma once
+
+#include "policy/rules.h"
+
+enum action { ACTION_DENY, ACTION_ALLOW, ACTION_AUDIT };
+
+struct ports {
+    uint16_t *items;
+    size_t count;
+};
+
+struct credential {
+    const char *id;
+    struct rules hosts;        /* Exact, each with a port. */
+    struct strings host_names; /* The same, as "host:port". */
+    const char *header;
+    const char *prefix, *basic_user; /* At most one is set. */
+    const char *env;                 /* May be NULL. */
+    const char *placeholder;
+    struct secret *secret; /* Policy never looks inside. */
+};
+
+struct credentials {
+    const struct credential **items;
+    size_t count;
+};
+
+struct network_rules {
+    enum action fallback; /* For public hosts that no rule names. */
+    struct rules allow, deny, inspect, no_inspect;
+    struct ranges allow_ranges, deny_ranges;
+    struct ports ports;
+};
+
+struct profile {
+    const char *name;
+    struct credentials credentials;
+    struct network_rules network;
+};
+
+bool ports_have(const struct ports *ports, uint16_t port);
+/* Frees what does not lie in the config's arena. */
+void profile_free(struct profile *profile);

@@ -1,0 +1,37 @@
+/* A list of host rules. A lookup costs the same however long the list is. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/table.h"
+#include "policy/request.h"
+
+/* "example.org", "*.example.org" (any depth, but not example.org itself) or "*"; then ":port". */
+struct host_pattern {
+    enum { PATTERN_EXACT, PATTERN_BELOW, PATTERN_ANY } reach;
+    struct host host;
+    uint16_t port; /* 0: any. */
+};
+
+struct rule {
+    const char *label; /* Where it is written, for people. */
+    uint16_t port;
+    struct rule *next; /* With the same host pattern. */
+};
+
+/* A zeroed list is empty. */
+struct rules {
+    struct table exact, below;
+    struct rule *any;
+};
+
+MUST_USE bool host_pattern_parse(struct str text, struct host_pattern *pattern, struct error *err);
+
+/* The rule lives in the arena, and the caller may fill it further. */
+struct rule *rules_add(struct rules *rules, struct arena *arena, const struct host_pattern *pattern,
+                       const char *label);
+/* Whether a rule, whose host and port fit, applies. */
+typedef bool rule_test(const struct rule *rule, const struct request *request);
+/* The most specific rule that fits and passes the test, which may be NULL. */
+const struct rule *rules_match(const struct rules *rules, const struct request *request,
+                               rule_test *test);
+void rules_free(struct rules *rules);

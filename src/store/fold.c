@@ -1,0 +1,201 @@
+#include "store/fold.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "store/chain.h"
+
+#define SOURCES_MAX 256
+
+struct item {
+    struct journal_entry entry;
+    struct item *outcome; /* If it is in this same fold. */
+    bool is_paired;       /* It is such an outcome. */
+};
+
+struct source {
+    struct journal *journal;
+    bool finished;
+    struct item *items; /* By position. */
+    size_t count, done;
+    uint64_t end;
+};
+
+struct awaiting_key {
+    char name[JOURNAL_NAME_SIZE - 1];
+    struct stored_number position;
+};
+
+static int compare_position(const void *position, const void *item) {
+    uint64_t wanted = *(const uint64_t *)position,
+             found = ((const struct item *)item)->entry.position;
+    return (wanted > found) - (wanted < found);
+}
+
+static void pair_outcomes(struct source *source) {
+    for (size_t i = 0; i < source->count; i++) {
+        struct item *item = &source->items[i];
+        if (!item->entry.decision) continue;
+        struct item *decision =
+            bsearch(&item->entry.decision, source->items, i, sizeof *item, compare_position);
+        if (!decision) continue;
+        decision->outcome = item;
+        item->is_paired = true;
+    }
+}
+
+/* Stops at a damaged entry: after a power cut, that is where the journal ends. */
+static void gather(struct txn *txn, struct source *source) {
+    uint64_t head, folded = 0;
+    journal_span(source->journal, &source->end, &head);
+    txn_get_number(txn, TABLE_JOURNALS, str_of(source->journal->name), &folded);
+    source->end = MAX(source->end, folded);
+    struct journal_entry entry;
+    for (size_t capacity = 0;
+         source->end < head && journal_read(source->journal, source->end, &entry);) {
+        if (source->count == capacity) {
+            capacity = MAX(2 * capacity, 256);
+            struct item *larger = reallocarray(source->items, capacity, sizeof *larger);
+            if (!larger) {
+                txn->failure = ENOMEM;
+                return;
+            }
+            source->items = larger;
+        }
+        source->items[source->count++] = (struct item){.entry = entry};
+        source->end = entry.next;
+    }
+    pair_outcomes(source);
+}
+
+static uint64_t append_outcome(struct chain *chain, const struct item *item,
+                               uint64_t decision_seq) {
+    char link[RECORD_MAX];
+    size_t len = record_encode(&(struct record){.outcome_of = decision_seq}, link);
+    return chain_append(chain, item->entry.record, (struct str){link, len});
+}
+
+static void append_item(struct chain *chain, const struct source *source, const struct item *item) {
+    const struct journal_entry *entry = &item->entry;
+    struct awaiting_key awaiting = {
+        .position = number_to_stored(entry->decision ? entry->decision : entry->position)};
+    memcpy(awaiting.name, source->journal->name, sizeof awaiting.name);
+    struct str key = {(const char *)&awaiting, sizeof awaiting};
+    uint64_t seq;
+    if (!entry->decision) {
+        seq = chain_append(chain, entry->record, STR(""));
+        if (item->outcome) append_outcome(chain, item->outcome, seq);
+        else if (entry->awaits_outcome) txn_put_number(chain->txn, TABLE_AWAITING, key, seq);
+    } else if (!item->is_paired && txn_get_number(chain->txn, TABLE_AWAITING, key, &seq)) {
+        struct stored_number decision = number_to_stored(seq);
+        txn_put_number(chain->txn, TABLE_OUTCOMES, stored_view(&decision),
+                       append_outcome(chain, item, seq));
+        txn_delete(chain->txn, TABLE_AWAITING, key);
+    }
+}
+
+static void merge(struct txn *txn, struct source *sources, size_t count) {
+    AUTO(chain_close) struct chain chain = chain_open(txn);
+    while (!txn->failure) {
+        struct source *earliest = NULL;
+        for (struct source *source = sources; source < sources + count; source++) {
+            if (source->done == source->count) continue;
+            if (!earliest || source->items[source->done].entry.order_ns <
+                                 earliest->items[earliest->done].entry.order_ns)
+                earliest = source;
+        }
+        if (!earliest) return;
+        append_item(&chain, earliest, &earliest->items[earliest->done++]);
+    }
+}
+
+static void forget_awaiting(struct txn *txn, struct str name) {
+    struct str key = name, value;
+    for (; txn_seek(txn, TABLE_AWAITING, &key, &value) && str_starts(key, name); key = name)
+        txn_delete(txn, TABLE_AWAITING, key);
+}
+
+/* A journal's row outlives its file by a day or more: a slow reader may still have it open, and a
+ * power cut may bring it back. A second row, "~" with the time and the name, says when it may go.
+ */
+static void note_position(struct txn *txn, const struct source *source) {
+    txn_put_number(txn, TABLE_JOURNALS, str_of(source->journal->name), source->end);
+    if (!source->finished) return;
+    char key[1 + 8 + JOURNAL_NAME_SIZE] = {'~'};
+    memcpy(key + 1, number_to_stored(clock_wall_ms()).bytes, 8);
+    memcpy(key + 9, source->journal->name, JOURNAL_NAME_SIZE);
+    txn_put(txn, TABLE_JOURNALS, (struct str){key, sizeof key - 1}, STR(""));
+    forget_awaiting(txn, str_of(source->journal->name));
+}
+
+static void forget_old_journals(struct txn *txn) {
+    struct str key = STR("~"), value;
+    for (; txn_seek(txn, TABLE_JOURNALS, &key, &value); key = STR("~")) {
+        if (number_from_stored(str_first(str_skip(key, 1), 8)) + DAY_MS > clock_wall_ms()) return;
+        char name[JOURNAL_NAME_SIZE];
+        str_copy(name, sizeof name, str_skip(key, 9));
+        txn_delete(txn, TABLE_JOURNALS, key);
+        if (faccessat(txn->store->journal_folder, name, F_OK, 0) != 0)
+            txn_delete(txn, TABLE_JOURNALS, str_of(name));
+    }
+}
+
+static bool commit(struct store *store, struct source *sources, size_t count, struct error *err) {
+    AUTO(txn_abort) struct txn txn = txn_write(store);
+    for (size_t i = 0; i < count; i++) gather(&txn, &sources[i]);
+    merge(&txn, sources, count);
+    for (size_t i = 0; i < count; i++) {
+        if (sources[i].count || sources[i].finished) note_position(&txn, &sources[i]);
+        free(sources[i].items);
+    }
+    forget_old_journals(&txn);
+    if (!txn_finish(&txn, err)) return false;
+    for (size_t i = 0; i < count; i++) journal_release(sources[i].journal, sources[i].end);
+    return true;
+}
+
+static bool fold(struct store *store, struct source *sources, size_t count, struct error *err) {
+    bool has_work = false;
+    for (size_t i = 0; i < count; i++)
+        has_work |= sources[i].finished ? !journal_is_unused(sources[i].journal)
+                                        : journal_backlog(sources[i].journal) > 0;
+    if (has_work && !commit(store, sources, count, err)) return false;
+    for (size_t i = 0; i < count; i++)
+        if (sources[i].finished) unlinkat(store->journal_folder, sources[i].journal->name, 0);
+    return true;
+}
+
+bool fold_journals(struct store *store, struct journal *journals, size_t count, bool last,
+                   struct error *err) {
+    struct source sources[SOURCES_MAX];
+    for (size_t i = 0; i < count; i++)
+        sources[i] = (struct source){.journal = &journals[i], .finished = last};
+    return fold(store, sources, count, err);
+}
+
+bool fold_folder(struct store *store, bool live, struct error *err) {
+    AUTO(dir_close)
+    DIR *dir = fdopendir(openat(store->journal_folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    if (!dir) return error_sys(err, errno, "cannot read %s/journal", store->path);
+    struct journal journals[SOURCES_MAX];
+    struct source sources[SOURCES_MAX];
+    bool folded = true;
+    for (size_t count = SOURCES_MAX; folded && count == SOURCES_MAX;) {
+        const struct dirent *file;
+        for (count = 0; count < SOURCES_MAX && (file = readdir(dir));) {
+            enum journal_state state =
+                journal_open(&journals[count], store->journal_folder, file->d_name);
+            sources[count] =
+                (struct source){.journal = &journals[count], .finished = state == JOURNAL_DEAD};
+            if (state == JOURNAL_DEAD || (state == JOURNAL_LIVE && live)) count++;
+            else journal_close(&journals[count]);
+        }
+        folded = fold(store, sources, count, err);
+        for (size_t i = 0; i < count; i++) journal_close(&journals[i]);
+    }
+    return folded;
+}

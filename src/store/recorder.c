@@ -1,0 +1,105 @@
+#include "store/recorder.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+#include "base/arena.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "base/thread.h"
+#include "store/fold.h"
+
+#define GATHER_MS 100
+#define RETRY_MS 1000
+
+/* What makes a writer ring the bell. */
+enum wish { WAKE_NEVER, WAKE_WHEN_FILLING, WAKE_ON_RECORD };
+
+struct recorder {
+    struct store *store;
+    pthread_t thread;
+    int bell;
+    _Atomic int wish;
+    _Atomic bool stopping;
+    size_t count;
+    struct journal journals[];
+};
+
+uint64_t recorder_write(struct recorder *recorder, size_t lane, const struct record *record,
+                        uint64_t decision) {
+    struct journal *journal = &recorder->journals[lane];
+    uint64_t ticket = journal_append(journal, record, decision);
+    int wish = recorder->wish;
+    if (wish == WAKE_ON_RECORD ||
+        (wish == WAKE_WHEN_FILLING && journal_backlog(journal) > journal->size / 8))
+        if (atomic_compare_exchange_strong(&recorder->wish, &wish, WAKE_NEVER))
+            bell_ring(recorder->bell);
+    return ticket;
+}
+
+static bool has_backlog(const struct recorder *recorder) {
+    for (size_t i = 0; i < recorder->count; i++)
+        if (journal_backlog(&recorder->journals[i])) return true;
+    return false;
+}
+
+static void rest(struct recorder *recorder, enum wish wish, int timeout_ms) {
+    recorder->wish = wish; /* Set before the look, so that no record slips between the two. */
+    if (!recorder->stopping && !(wish == WAKE_ON_RECORD && has_backlog(recorder)))
+        bell_wait(recorder->bell, timeout_ms);
+    recorder->wish = WAKE_NEVER;
+}
+
+static void *keep_folding(void *arg) {
+    struct recorder *recorder = arg;
+    struct error err;
+    if (!fold_folder(recorder->store, false, &err)) log_line("%s", err.text);
+    for (bool failing = false;;) {
+        rest(recorder, WAKE_ON_RECORD, -1);
+        rest(recorder, failing ? WAKE_NEVER : WAKE_WHEN_FILLING, failing ? RETRY_MS : GATHER_MS);
+        if (recorder->stopping) return NULL;
+        bool folded =
+            fold_journals(recorder->store, recorder->journals, recorder->count, false, &err);
+        if (!folded && !failing)
+            log_line("%s; requests are refused once the journal is full", err.text);
+        if (folded && failing) log_line("the audit log works again");
+        failing = !folded;
+    }
+}
+
+static void recorder_free(struct recorder *recorder) {
+    struct error err;
+    if (!fold_journals(recorder->store, recorder->journals, recorder->count, true, &err))
+        log_line("%s; the last records stay in the journal until then", err.text);
+    for (size_t i = 0; i < recorder->count; i++) journal_close(&recorder->journals[i]);
+    fd_close(&recorder->bell);
+    free(recorder);
+}
+
+struct recorder *recorder_start(struct store *store, size_t lanes, size_t journal_size,
+                                struct error *err) {
+    struct recorder *recorder =
+        must_have(calloc(1, sizeof *recorder + lanes * sizeof(struct journal)));
+    recorder->store = store;
+    recorder->bell = bell_open();
+    bool ready = recorder->bell >= 0 || error_sys(err, errno, "cannot start the audit log");
+    while (ready && recorder->count < lanes) {
+        ready = journal_create(&recorder->journals[recorder->count], store->journal_folder,
+                               journal_size, err) ||
+                error_hint(err, "check the disk of %s", store->path);
+        recorder->count += ready;
+    }
+    if (ready && thread_start(&recorder->thread, "recorder", keep_folding, recorder, err))
+        return recorder;
+    recorder_free(recorder);
+    return NULL;
+}
+
+void recorder_stop(struct recorder *recorder) {
+    if (!recorder) return;
+    recorder->stopping = true;
+    bell_ring(recorder->bell);
+    pthread_join(recorder->thread, NULL);
+    recorder_free(recorder);
+}

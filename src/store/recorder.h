@@ -1,0 +1,18 @@
+/* The writing side of the audit log: a journal for each writing thread, and a thread that folds
+ * them into the store a tenth of a second later. */
+#pragma once
+
+#include "store/record.h"
+#include "store/store.h"
+
+struct recorder;
+
+/* Also folds what dead processes left. Each of up to 256 lanes has a journal of journal_size. */
+MUST_USE struct recorder *recorder_start(struct store *store, size_t lanes, size_t journal_size,
+                                         struct error *err);
+/* Never blocks; one thread at a time uses a lane. For an outcome, decision is the ticket that its
+ * decision got, else 0. Returns a ticket, or 0 if the record could not be kept. */
+uint64_t recorder_write(struct recorder *recorder, size_t lane, const struct record *record,
+                        uint64_t decision);
+/* Folds the rest and frees the recorder. What cannot be folded stays for the next process. */
+void recorder_stop(struct recorder *recorder);
