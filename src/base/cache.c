@@ -34,6 +34,10 @@ void *cache_get(struct cache *cache, struct str key) {
 }
 
 bool cache_put(struct cache *cache, struct str key, void *value) {
+    if (!cache->limit) {
+        cache->release(value);
+        return false;
+    }
     struct entry *old = table_get(&cache->entries, key);
     if (old) drop(cache, old);
     else if (cache->entries.count >= cache->limit) drop_oldest(cache);

@@ -53,7 +53,7 @@ void queue_add(struct queue *queue, struct str s) {
 }
 
 void queue_add_number(struct queue *queue, uint64_t value, unsigned base) {
-    char digits[20];
+    char digits[64];
     size_t at = sizeof digits;
     do {
         digits[--at] = "0123456789abcdef"[value % base];
@@ -68,8 +68,11 @@ void queue_drop(struct queue *queue, size_t len) {
 }
 
 void queue_move(struct queue *to, struct queue *from, size_t len) {
+    bool sensitive = to->sensitive || from->sensitive;
+    to->sensitive = sensitive;
     if (!to->data && !to->failed && len == queue_len(from)) {
         *to = *from;
+        to->sensitive = sensitive;
         *from = (struct queue){0};
         return;
     }

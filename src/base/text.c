@@ -54,8 +54,9 @@ static size_t decode_utf8(struct str s, uint32_t *point) {
 }
 
 static bool steers_terminal(uint32_t point) {
-    return point < 0x20 || (point >= 0x7f && point <= 0x9f) ||
-           (point >= 0x2028 && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
+    return point < 0x20 || (point >= 0x7f && point <= 0x9f) || point == 0x061c || point == 0x200e ||
+           point == 0x200f || (point >= 0x2028 && point <= 0x202e) ||
+           (point >= 0x2066 && point <= 0x2069);
 }
 
 void text_add_printable(struct buf *out, struct str s) {

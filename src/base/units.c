@@ -59,7 +59,7 @@ static bool parse(struct str text, const struct unit *units, double max, uint64_
         total += amount;
     }
     if (total < 1 || total > max) return false;
-    *out = (uint64_t)total;
+    *out = (uint64_t)(total + 0.001); /* As a double, 4.1 times a million falls just short. */
     return true;
 }
 
