@@ -4,7 +4,7 @@
 
 void http1_body_start(struct http1_body *body, enum http_framing framing, uint64_t length) {
     *body = (struct http1_body){.framing = framing, .state = BODY_DATA, .remaining = length};
-    if (framing == FRAMING_NONE) body->state = BODY_DONE;
+    if (framing == FRAMING_NONE || (framing == FRAMING_LENGTH && !length)) body->state = BODY_DONE;
     if (framing == FRAMING_CHUNKED) body->state = BODY_CHUNK_SIZE;
     if (framing == FRAMING_CLOSE) body->remaining = UINT64_MAX;
 }
@@ -47,6 +47,6 @@ enum parse http1_body_advance(struct http1_body *body, struct http1_parser *pars
 
 void http1_body_took(struct http1_body *body, uint64_t len) {
     body->remaining -= len;
-    if (!body->remaining)
+    if (len && !body->remaining)
         body->state = body->framing == FRAMING_CHUNKED ? BODY_CHUNK_END : BODY_DONE;
 }

@@ -4,6 +4,7 @@
 
 /* Bounds the work of removing the fields that Connection names. */
 #define CONNECTION_OPTIONS_MAX 32
+#define SNIFF_MAX (4 * KIB)
 
 enum kind { REQUEST, REPLY, TRAILERS };
 
@@ -138,11 +139,11 @@ static const char *parse_field(struct str line, enum kind kind, struct http_head
                                struct hop *hop) {
     if (line.ptr[0] == ' ' || line.ptr[0] == '\t') return "a header line is folded";
     if (!str_has(line, ':')) return "a header line has no colon";
+    if (!http_is_field_value(line)) return "a header line has a control character";
     struct http_field field = {.name = str_take(&line, ':')};
     if (kind == REPLY) field.name = str_trim(field.name); /* RFC 9112, 5.1. */
     if (!http_is_token(field.name))
         return "a header name has a space or another character that it may not";
-    if (!http_is_field_value(line)) return "a header value has a control character";
     field.value = str_trim(line);
     if (!http_is_hop_by_hop(field.name)) head->fields[head->count++] = field;
     else if (kind != TRAILERS) return note_hop_field(field, kind, head, hop);
@@ -244,12 +245,13 @@ enum parse http1_parse_trailers(struct http1_parser *parser, struct str *in,
     return parse_head(parser, in, TRAILERS, head);
 }
 
+/* The answer must not depend on how the bytes were split, so more of them never change it. */
 enum parse http1_sniff(struct str in) {
-    struct str line = str_until(in, "\n");
-    if (line.len < in.len)
-        return str_ends(line, STR(" HTTP/1.1\r")) || str_ends(line, STR(" HTTP/1.0\r")) ? PARSE_OK
-                                                                                        : PARSE_BAD;
+    struct str window = str_first(in, SNIFF_MAX), line = str_until(window, "\n");
     struct str method = str_until(line, " ");
     if (line.len && (!http_is_token(method) || method.len > 32)) return PARSE_BAD;
-    return line.len < 4 * KIB ? PARSE_MORE : PARSE_OK; /* The parser judges a long line. */
+    if (line.len == SNIFF_MAX) return PARSE_OK; /* The parser judges a long line. */
+    if (line.len == window.len) return PARSE_MORE;
+    bool is_http = str_ends(line, STR(" HTTP/1.1\r")) || str_ends(line, STR(" HTTP/1.0\r"));
+    return is_http ? PARSE_OK : PARSE_BAD;
 }
