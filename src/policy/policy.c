@@ -21,7 +21,7 @@ static struct verdict vet_address(const struct network_rules *rules, const struc
     struct address_class class = address_classify(ip);
     if (class.kind == ADDRESS_METADATA) return verdict_block(REASON_METADATA_ADDRESS, class.why);
     struct ip inner = address_unwrap(ip);
-    if (is_listener(machine, &inner, port))
+    if (is_listener(machine, ip, port) || is_listener(machine, &inner, port))
         return verdict_block(REASON_PRIVATE_ADDRESS,
                              "postern's own listener, which no setting opens");
     if (class.kind == ADDRESS_PUBLIC && (is_own(machine, ip) || is_own(machine, &inner)))
@@ -32,7 +32,10 @@ static struct verdict vet_address(const struct network_rules *rules, const struc
         return verdict_block(public ? REASON_HOST_DENIED : REASON_PRIVATE_ADDRESS,
                              "network.deny_ranges, which wins over network.allow_ranges");
     if (public) return verdict_allow(NULL);
-    if (ranges_find(&rules->allow_ranges, &inner)) return verdict_allow("network.allow_ranges");
+    /* An IPv6 range does not open the IPv4 addresses that it wraps, only the machine's own. */
+    if (ranges_find(&rules->allow_ranges, &inner) ||
+        (is_own(machine, ip) && ranges_find(&rules->allow_ranges, ip)))
+        return verdict_allow("network.allow_ranges");
     return verdict_block(REASON_PRIVATE_ADDRESS, class.why);
 }
 

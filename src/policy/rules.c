@@ -21,6 +21,8 @@ bool host_pattern_parse(struct str text, struct host_pattern *pattern, struct er
 
     if (url_parse(text, &url)) /* A URL can hold a password, so it is not repeated. */
         return error_set(err, "this is a URL; write only its host, %.*s", STR_ARG(url.authority));
+    if (str_has(text, '@') || str_find(text, STR("://")) != SIZE_MAX)
+        return error_set(err, "this looks like a URL; write only its host, like example.org");
     if (range_parse(text, &range, err))
         return error_set(err, "\"%.*s\" is a range; put it in allow_ranges or deny_ranges",
                          STR_ARG(text));
@@ -44,23 +46,27 @@ struct rule *rules_add(struct rules *rules, struct arena *arena, const struct ho
     return must_have(table_put(table, key, rule) ? rule : NULL);
 }
 
-static const struct rule *first_fit(const struct rule *rule, const struct request *request,
-                                    rule_test *test) {
-    for (; rule; rule = rule->next)
-        if ((!rule->port || rule->port == request->port) && (!test || test(rule, request)))
-            return rule;
-    return NULL;
+static const struct rule *best_fit(const struct rule *rule, const struct request *request,
+                                   rule_test *test) {
+    const struct rule *any_port = NULL;
+    for (; rule; rule = rule->next) {
+        if (rule->port ? rule->port != request->port : any_port != NULL) continue;
+        if (test && !test(rule, request)) continue;
+        if (rule->port) return rule;
+        any_port = rule;
+    }
+    return any_port;
 }
 
 const struct rule *rules_match(const struct rules *rules, const struct request *request,
                                rule_test *test) {
     struct str name = host_view(&request->host);
-    const struct rule *rule = first_fit(table_get(&rules->exact, name), request, test);
+    const struct rule *rule = best_fit(table_get(&rules->exact, name), request, test);
     while (!rule && rules->below.count && str_has(name, '.')) {
         str_take(&name, '.');
-        rule = first_fit(table_get(&rules->below, name), request, test);
+        rule = best_fit(table_get(&rules->below, name), request, test);
     }
-    return rule ? rule : first_fit(rules->any, request, test);
+    return rule ? rule : best_fit(rules->any, request, test);
 }
 
 void rules_free(struct rules *rules) {
