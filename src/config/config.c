@@ -32,8 +32,8 @@ static const char *find_file(struct arena *arena) {
     const char *named = getenv("POSTERN_CONFIG");
     if (named && *named) return named;
     struct strings places = config_default_places(arena);
-    for (size_t i = 0; i < places.count;
-         i++) /* A file that cannot be read is an error, not absent. */
+    /* A file that cannot be read is an error, not absent. */
+    for (size_t i = 0; i < places.count; i++)
         if (access(places.items[i], F_OK) == 0 || (errno != ENOENT && errno != ENOTDIR))
             return places.items[i];
     return NULL;

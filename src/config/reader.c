@@ -15,7 +15,8 @@ static bool syntax_error(struct reader *reader, const yaml_parser_t *parser, str
         hint = "save the file as UTF-8 text";
         for (size_t i = 0; i < parser->problem_offset && i < text.len; i++)
             line += text.ptr[i] == '\n';
-    } else if (parser->context && strstr(parser->context, "alias")) {
+    } else if ((parser->context && strstr(parser->context, "alias")) ||
+               (parser->problem && strstr(parser->problem, "alias"))) {
         hint = "put quotes around a value that starts with *";
     } else if (parser->problem && strstr(parser->problem, "cannot start any token")) {
         hint = "indent with spaces, not tabs, and quote a value that starts with @, % or `";
@@ -42,7 +43,8 @@ static bool check_shape(struct reader *reader, struct str text) {
         depth -= event.type == YAML_SEQUENCE_END_EVENT || event.type == YAML_MAPPING_END_EVENT;
         const char *fault =
             depth > DEPTH_MAX ? "this is nested too deeply; check the brackets" : NULL;
-        if (documents > 1 && depth)
+        if (documents > 1 &&
+            (depth || (event.type == YAML_SCALAR_EVENT && event.data.scalar.length)))
             fault = "this is in a second YAML document; remove the --- above it";
         if (fault)
             return error_set(reader->err, "%s:%zu: %s", reader->path, event.start_mark.line + 1,
