@@ -10,7 +10,7 @@ uint64_t audit_last_seq(struct txn *txn) {
 /* A record that cannot be read still shows, so that it does not hide the ones after it. */
 static void decode(uint64_t seq, struct str value, struct record *record) {
     *record = (struct record){.seq = seq};
-    if (value.len > CHAIN_HASH_SIZE && record_decode(str_skip(value, CHAIN_HASH_SIZE), record))
+    if (value.len >= CHAIN_HASH_SIZE && record_decode(str_skip(value, CHAIN_HASH_SIZE), record))
         return;
     *record = (struct record){
         .seq = seq, .decision = STR("diagnostic"), .detail = STR("this record is damaged")};

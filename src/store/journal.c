@@ -125,7 +125,9 @@ bool journal_read(const struct journal *journal, uint64_t position, struct journ
     if (position % 8) return false;
     const struct stored_entry *stored =
         (const void *)(journal->ring + (position & (journal->size - 1)));
-    if (!stored->len || stored->len > RECORD_MAX || stored->checksum != checksum(stored, position))
+    /* Zeros are not an entry, whatever their checksum is. A record may be empty. */
+    if (!stored->order_ns || stored->len > RECORD_MAX ||
+        stored->checksum != checksum(stored, position))
         return false;
     *entry = (struct journal_entry){position,
                                     position + stored_size(stored->len),

@@ -36,6 +36,7 @@ static bool take_number(struct str *in, uint64_t *value) {
     for (unsigned shift = 0; shift < 64 && in->len; shift += 7) {
         unsigned char byte = (unsigned char)in->ptr[0];
         *in = str_skip(*in, 1);
+        if (shift == 63 && byte > 1) return false;
         *value |= (uint64_t)(byte & 0x7f) << shift;
         if (byte < 0x80) return true;
     }
