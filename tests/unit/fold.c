@@ -179,6 +179,10 @@ TEST(more_dead_journals_than_one_fold_takes_are_all_folded) {
         journal_close(&journals[0]);
         check_ok(journal_create(&journals[0], store.journal_folder, MIB, &err), err);
         decide(0, id);
+        /* Gives the unused blocks back, or the files would fill a small /tmp. */
+        off_t ring = journals[0].ring - (char *)journals[0].header;
+        assert_int_equal(ftruncate(journals[0].fd, ring + KIB), 0);
+        assert_int_equal(ftruncate(journals[0].fd, ring + MIB), 0);
     }
     journal_close(&journals[0]);
     check_ok(fold_folder(&store, false, &err), err);
