@@ -30,6 +30,10 @@ struct awaiting_key {
     struct stored_number position;
 };
 
+static struct str name_of(const struct source *source) {
+    return (struct str){source->journal->name, JOURNAL_NAME_SIZE - 1};
+}
+
 static int compare_position(const void *position, const void *item) {
     uint64_t wanted = *(const uint64_t *)position,
              found = ((const struct item *)item)->entry.position;
@@ -52,7 +56,7 @@ static void pair_outcomes(struct source *source) {
 static void gather(struct txn *txn, struct source *source) {
     uint64_t head, folded = 0;
     journal_span(source->journal, &source->end, &head);
-    txn_get_number(txn, TABLE_JOURNALS, str_of(source->journal->name), &folded);
+    txn_get_number(txn, TABLE_JOURNALS, name_of(source), &folded);
     source->end = MAX(source->end, folded);
     struct journal_entry entry;
     for (size_t capacity = 0;
@@ -123,13 +127,13 @@ static void forget_awaiting(struct txn *txn, struct str name) {
  * power cut may bring it back. A second row, "~" with the time and the name, says when it may go.
  */
 static void note_position(struct txn *txn, const struct source *source) {
-    txn_put_number(txn, TABLE_JOURNALS, str_of(source->journal->name), source->end);
+    txn_put_number(txn, TABLE_JOURNALS, name_of(source), source->end);
     if (!source->finished) return;
     char key[1 + 8 + JOURNAL_NAME_SIZE] = {'~'};
     memcpy(key + 1, number_to_stored(clock_wall_ms()).bytes, 8);
     memcpy(key + 9, source->journal->name, JOURNAL_NAME_SIZE);
     txn_put(txn, TABLE_JOURNALS, (struct str){key, sizeof key - 1}, STR(""));
-    forget_awaiting(txn, str_of(source->journal->name));
+    forget_awaiting(txn, name_of(source));
 }
 
 static void forget_old_journals(struct txn *txn) {
