@@ -1,1 +1,46 @@
-int main(void) { return 0; }
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "cli/arguments.h"
+
+static const struct command *const commands[] = {
+    &command_serve, &command_audit_list, &command_audit_tail, &command_explain,
+    &command_check, &command_ca,         &command_token,      NULL,
+};
+
+/* Otherwise a store or a socket would take the number of a closed stream, and get its output. */
+static void fill_standard_streams(void) {
+    for (int fd = 0; fd < 3; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd) abort();
+}
+
+static int dispatch(struct call *call, char **argv) {
+    if (!arguments_parse(call, commands, argv)) return call_misuse(call);
+    if (call_option(call, "version")) {
+        puts(call->json ? "{\"version\":\"" PACKAGE_VERSION "\"}" : PACKAGE_STRING);
+    } else if (call_option(call, "help")) {
+        arguments_print_help(call->command, commands);
+    } else if (call->command->needs_no_config ||
+               config_load(&call->config, call_option(call, "config"),
+                           call_option(call, "state-dir"), &call->err)) {
+        return call->command->run(call);
+    } else {
+        return call_fail(call);
+    }
+    return EXIT_SUCCESS;
+}
+
+int main(int argc, char **argv) {
+    fill_standard_streams();
+    struct call call = {0};
+    int status = dispatch(&call, argv + (argc > 0));
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        error_format_sys(&call.err, errno, "cannot write the output");
+        status = call_fail(&call);
+    }
+    config_free(&call.config);
+    arena_free(&call.arena);
+    return status;
+}

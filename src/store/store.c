@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <sys/file.h>
+#include <sys/inotify.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -227,4 +228,11 @@ void store_close(struct store *store) {
     fd_close(&store->folder);
     fd_close(&store->journal_folder);
     *store = (struct store){0};
+}
+
+int store_watch(const struct store *store) {
+    int changes = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+    if (changes >= 0 && inotify_add_watch(changes, store->path, IN_CLOSE_WRITE) < 0)
+        fd_close(&changes);
+    return changes;
 }

@@ -1,0 +1,38 @@
+/* The broker: worker threads that take connections from listeners and serve them. */
+#pragma once
+
+#include "config/config.h"
+#include "net/tls.h"
+#include "store/recorder.h"
+
+struct listener {
+    int fd;
+    struct endpoint endpoint;
+};
+
+struct listeners {
+    struct listener *items;
+    size_t count;
+};
+
+/* The caller fills the first part, and keeps all of it until the broker has stopped. */
+struct broker {
+    const struct config *config;
+    struct tls *tls;
+    struct recorder *recorder; /* Each worker writes to the lane of its number. */
+    unsigned worker_count;
+    struct listeners listeners;
+    struct client anonymous; /* Who a client is when no token is asked for. */
+    bool wants_tokens;
+    const char *source, *run; /* For the records. run may be NULL. */
+
+    struct endpoints endpoints;
+    struct worker *workers;
+    _Atomic uint64_t connection_count;
+    struct arena arena;
+};
+
+/* Call broker_stop after a failure too. */
+MUST_USE bool broker_start(struct broker *broker, struct error *err);
+/* Ends every connection and records its outcome. */
+void broker_stop(struct broker *broker);

@@ -1,0 +1,8 @@
+/* The HTTP/1 door: a proxy's requests in absolute form, or the requests inside a tunnel. */
+#pragma once
+
+#include "broker/gate.h"
+#include "broker/session.h"
+
+/* Inside a tunnel, every request must be for its host and port. NULL: no memory. */
+MUST_USE struct door *door_http1_new(struct session *session, struct passage *tunnel);

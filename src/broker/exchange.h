@@ -1,0 +1,33 @@
+/* One request and its reply, in any HTTP version. A door fills `request` and empties `reply`; the
+ * exchange takes them through the gate and to the origin. Each wakes the other after a change. */
+#pragma once
+
+#include "broker/call_http1.h"
+#include "broker/session.h"
+
+struct exchange {
+    struct message request;
+    struct message reply; /* The door takes each head, interim ones too, and frees it. */
+    bool is_over;         /* Nothing more is taken from `request` or added to `reply`. */
+    bool is_cut;          /* The reply is not whole, and the client must be able to tell. */
+
+    /* The rest is private. */
+    struct task task;
+    struct session *session;
+    struct passage passage;
+    enum { EXCHANGE_JUDGING, EXCHANGE_CALLING } state;
+    struct call_http1 call;
+    char authority[AUTHORITY_TEXT_SIZE];
+};
+
+/* Takes head, also when it fails. head may be NULL if the request could not be read. request is
+ * what is known of it, and tunnel is the one that it came through, or NULL. */
+MUST_USE struct exchange *exchange_new(struct session *session, const struct client *client,
+                                       const char *backend, struct passage *tunnel,
+                                       struct http_head *head, const struct request *request);
+/* Ends it for a fault that the door found. The reply is a refusal, unless another has begun. */
+void exchange_fail(struct exchange *exchange, enum reason reason, uint16_t status,
+                   const char *detail);
+static inline void exchange_wake(struct exchange *exchange) { task_wake(&exchange->task); }
+/* Records the outcome. Safe on NULL. */
+void exchange_free(struct exchange *exchange);

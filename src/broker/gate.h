@@ -1,0 +1,49 @@
+/* The one path from a request to a verdict, a credential and a record. Every door uses it. */
+#pragma once
+
+#include "broker/loan.h"
+#include "broker/worker.h"
+#include "policy/policy.h"
+
+/* One request's or one tunnel's way through the gate. */
+struct passage {
+    struct worker *worker;
+    struct task *task;
+    const struct client *client; /* NULL if unknown. */
+    const char *backend;
+    struct request request; /* As much of it as is known. Its strings are borrowed. */
+
+    struct judgement judgement;
+    struct loan loan;
+    const char *detail; /* A static phrase on what went wrong, or NULL. */
+
+    /* For the outcome. Whoever learns these sets them. */
+    uint16_t status;
+    uint64_t bytes_in, bytes_out;
+    struct ip address;
+    bool has_address;
+
+    /* The rest is private. */
+    struct lookup lookup;
+    bool has_lookup, is_judged, is_recorded;
+    size_t inner_count; /* Of the requests inside this tunnel. */
+    uint64_t ticket, started_ms;
+};
+
+/* Then set `request`, and end with gate_close. */
+void gate_open(struct passage *passage, struct worker *worker, struct task *task,
+               const struct client *client, const char *backend);
+/* Makes this a request inside a tunnel, so that the name is not resolved again. */
+void gate_enclose(struct passage *passage, struct passage *tunnel);
+/* Judges the name, resolves it once and vets the answer. PROGRESS_FAILED: refused, and recorded. */
+enum progress gate_judge(struct passage *passage);
+/* After PROGRESS_DONE: chooses the credentials and records the decision. Nothing may go upstream
+ * before this succeeds. head is NULL for a tunnel. */
+MUST_USE bool gate_admit(struct passage *passage, const struct http_head *head);
+/* Refuses the passage or, after gate_admit, notes why it failed. Status 0 is the reason's own. */
+void gate_fail(struct passage *passage, enum reason reason, uint16_t status, const char *detail);
+static inline bool gate_has_failed(const struct passage *passage) {
+    return passage->is_judged && passage->judgement.verdict.reason != REASON_ALLOWED;
+}
+/* Records the outcome. */
+void gate_close(struct passage *passage);

@@ -1,0 +1,26 @@
+/* A request or a reply on its way through the broker, in no particular HTTP version. One side fills
+ * it and the other empties it. A full message is what pauses the first. */
+#pragma once
+
+#include "net/stream.h"
+#include "proto/http.h"
+
+/* A zeroed message is empty. */
+struct message {
+    struct http_head *head;
+    struct queue body;
+    struct http_head *trailers;
+    bool ended;     /* The body has no more to come. */
+    bool ragged;    /* It ended with a TLS connection that did not say that this was the end. */
+    uint64_t bytes; /* Of the body so far. */
+    /* The emptying side offers this while it passes the body on unchanged. When `body` is empty,
+     * the filling side may then splice into it. */
+    struct stream *shortcut;
+};
+
+static inline size_t message_room(const struct message *message) {
+    return QUEUE_BLOCK - MIN(queue_len(&message->body), QUEUE_BLOCK);
+}
+
+/* Leaves it empty. */
+void message_clear(struct message *message);

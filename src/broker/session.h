@@ -1,0 +1,39 @@
+/* A client's connection, from its accept to its close, and the door that speaks on it for now. A
+ * door parses and answers in its own protocol. It never decides, resolves or dials. */
+#pragma once
+
+#include "broker/worker.h"
+
+enum step {
+    STEP_WAIT,  /* Nothing changed. */
+    STEP_AGAIN, /* Something did. */
+    STEP_CLOSE, /* Send what is queued, and close without losing it. */
+    STEP_DROP,  /* Close now. */
+};
+
+struct door {
+    struct session *session;
+    enum step (*pump)(struct door *door);
+    void (*free)(struct door *door);
+};
+
+struct session {
+    struct worker *worker;
+    struct task task;
+    struct stream *client;
+    struct door *door;      /* NULL while closing. */
+    struct door *successor; /* A door sets this to hand the connection over. */
+    bool is_surplus;        /* It is over limits.connections. */
+    bool ends_ragged;       /* Close without TLS's close_notify. */
+    /* An origin connection that has the client's own login (NTLM), so no other client may get it.
+     */
+    bool has_own_connections;
+    uint64_t linger_end_ms;
+    struct list link;
+};
+
+/* Takes the socket. */
+void session_start(struct worker *worker, int fd);
+void sessions_end(struct worker *worker);
+/* Returns the step that hands the connection to the next door, which may be NULL for no memory. */
+enum step session_hand_over(struct session *session, struct door *next);

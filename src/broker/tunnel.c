@@ -1,0 +1,184 @@
+#include "broker/tunnel.h"
+
+#include <stdlib.h>
+
+#include "broker/door_http1.h"
+#include "broker/origin.h"
+#include "net/relay.h"
+#include "proto/http1.h"
+#include "proto/tls_hello.h"
+
+struct tunnel {
+    struct door door;
+    const struct entrance *entrance;
+    struct passage passage;
+    struct origin origin;
+    struct door *inner;
+    bool inspects;
+};
+
+static struct tunnel *tunnel_of(struct door *door) {
+    return CONTAINER_OF(door, struct tunnel, door);
+}
+
+/* The stages below are each the door's pump in turn. */
+static enum step go_on(struct tunnel *tunnel, enum step (*stage)(struct door *),
+                       uint64_t timeout_ms) {
+    tunnel->door.pump = stage;
+    task_wake_in(&tunnel->door.session->task, timeout_ms);
+    return STEP_AGAIN;
+}
+
+static const struct limits *limits_of(const struct tunnel *tunnel) {
+    return tunnel->passage.worker->limits;
+}
+
+static enum step relay(struct door *door) {
+    struct tunnel *tunnel = tunnel_of(door);
+    struct stream *client = door->session->client, *origin = tunnel->origin.connection->stream;
+    bool changed = relay_pump(client, origin);
+    if (relay_is_over(client, origin)) {
+        /* TLS shows a cut by itself, and a reset would drop what the kernel has yet to send. */
+        if (!client->shut && tunnel->passage.request.protocol == PROTOCOL_TLS) return STEP_CLOSE;
+        if (!client->shut) stream_reset(client);
+        if (!origin->shut) stream_reset(origin);
+        return STEP_DROP;
+    }
+    if (changed) return go_on(tunnel, relay, limits_of(tunnel)->idle_timeout_ms);
+    if (!task_is_due(&door->session->task)) return STEP_WAIT;
+    tunnel->passage.detail = "closed after limits.idle_timeout";
+    return STEP_DROP;
+}
+
+static enum step pass_inward(struct door *door) {
+    struct door *inner = tunnel_of(door)->inner;
+    return inner->pump(inner);
+}
+
+static enum step open_inner_door(struct tunnel *tunnel, enum protocol protocol) {
+    tunnel->passage.request.protocol = protocol;
+    if (tunnel->origin.connection) {
+        tunnel->origin.connection->protocol = protocol;
+        origin_release(&tunnel->origin, &tunnel->passage);
+    }
+    tunnel->inner = door_http1_new(tunnel->door.session, &tunnel->passage);
+    tunnel->door.pump = pass_inward;
+    return tunnel->inner ? STEP_AGAIN : STEP_DROP;
+}
+
+static enum step refuse_inside(struct tunnel *tunnel, enum reason reason, const char *detail) {
+    gate_fail(&tunnel->passage, reason, 0, detail);
+    return STEP_CLOSE;
+}
+
+static enum step shake_hands(struct door *door) {
+    struct tunnel *tunnel = tunnel_of(door);
+    struct stream *client = door->session->client;
+    enum progress progress = stream_handshake(client);
+    if (progress == PROGRESS_DONE) return open_inner_door(tunnel, PROTOCOL_HTTPS);
+    if (progress == PROGRESS_PENDING && !task_is_due(&door->session->task)) return STEP_WAIT;
+    if (progress == PROGRESS_PENDING)
+        gate_fail(&tunnel->passage, REASON_LIMIT_EXCEEDED, 408,
+                  "the handshake took over limits.handshake_timeout");
+    else gate_fail(&tunnel->passage, REASON_CLIENT_TLS, 0, tls_take_fault());
+    return STEP_DROP;
+}
+
+/* A name in the hello that is not the vetted one could reach another site on the same address. */
+static enum step enter_tls(struct tunnel *tunnel, const struct host *server_name) {
+    static const struct str access_denied = {"\x15\x03\x03\x00\x02\x02\x31", 7};
+    struct session *session = tunnel->door.session;
+    const struct host *host = &tunnel->passage.request.host;
+    tunnel->passage.request.protocol = PROTOCOL_TLS;
+    if (server_name->len ? !host_eq(server_name, host) : !host->is_ip && !tunnel->inspects) {
+        queue_add(&session->client->out, access_denied);
+        return refuse_inside(tunnel, REASON_HOST_MISMATCH,
+                             server_name->len ? "the TLS hello names another host"
+                                              : "the TLS hello names no host");
+    }
+    if (!tunnel->inspects) return go_on(tunnel, relay, limits_of(tunnel)->idle_timeout_ms);
+    if (stream_start_tls(session->client, tls_to_client(session->worker->broker->tls,
+                                                        &session->worker->leaves, host)))
+        return go_on(tunnel, shake_hands, limits_of(tunnel)->handshake_timeout_ms);
+    gate_fail(&tunnel->passage, REASON_LIMIT_EXCEEDED, 0, "no certificate could be made");
+    return STEP_DROP;
+}
+
+static enum step sniff(struct door *door) {
+    struct tunnel *tunnel = tunnel_of(door);
+    struct stream *client = door->session->client;
+    bool changed = stream_flush(client);
+    if (client->broken) return STEP_DROP;
+    if (!stream_backlog(client)) {
+        changed |= queue_len(&client->in) < TLS_HELLO_MAX && stream_fill(client);
+        struct str first = queue_view(&client->in);
+        struct host server_name;
+        bool is_tls = tls_hello_starts(first);
+        enum parse result = is_tls ? tls_hello_parse(first, &server_name) : http1_sniff(first);
+        if (result == PARSE_OK)
+            return is_tls ? enter_tls(tunnel, &server_name)
+                          : open_inner_door(tunnel, PROTOCOL_HTTP);
+        if (client->ended && !first.len) return STEP_DROP;
+        if (result != PARSE_MORE || client->ended ||
+            (first.len && !is_tls && task_is_due(&door->session->task)))
+            return refuse_inside(tunnel, REASON_DIRECT_GRANT_REQUIRED,
+                                 "the first bytes are neither TLS nor HTTP");
+    }
+    if (task_is_due(&door->session->task))
+        return refuse_inside(tunnel, REASON_LIMIT_EXCEEDED,
+                             "no TLS hello or request within limits.handshake_timeout");
+    if (!changed) queue_shrink(&client->in);
+    return changed ? STEP_AGAIN : STEP_WAIT;
+}
+
+static enum step answer(struct tunnel *tunnel, enum progress progress) {
+    struct stream *client = tunnel->door.session->client;
+    if (progress == PROGRESS_PENDING) return STEP_WAIT;
+    if (progress == PROGRESS_FAILED) {
+        tunnel->entrance->refuse(client, &tunnel->passage);
+        return STEP_CLOSE;
+    }
+    tunnel->entrance->accept(client);
+    tunnel->passage.status = 200;
+    return go_on(tunnel, sniff, limits_of(tunnel)->handshake_timeout_ms);
+}
+
+static enum step dial(struct door *door) {
+    struct tunnel *tunnel = tunnel_of(door);
+    return answer(tunnel, origin_connect(&tunnel->origin, &tunnel->passage));
+}
+
+/* An inspected tunnel dials nothing itself: each request inside gets its own verdict and record. */
+static enum step judge(struct door *door) {
+    struct tunnel *tunnel = tunnel_of(door);
+    struct passage *passage = &tunnel->passage;
+    enum progress progress = gate_judge(passage);
+    tunnel->inspects = policy_inspects(passage->client->profile, &passage->request);
+    if (progress != PROGRESS_DONE || tunnel->inspects) return answer(tunnel, progress);
+    if (!gate_admit(passage, NULL)) return answer(tunnel, PROGRESS_FAILED);
+    return go_on(tunnel, dial, limits_of(tunnel)->connect_timeout_ms);
+}
+
+static void tunnel_free(struct door *door) {
+    struct tunnel *tunnel = tunnel_of(door);
+    if (tunnel->inner) tunnel->inner->free(tunnel->inner);
+    if (tunnel->origin.is_ready) {
+        tunnel->passage.bytes_in = tunnel->origin.connection->stream->received;
+        tunnel->passage.bytes_out = tunnel->origin.connection->stream->sent;
+    }
+    origin_close(&tunnel->origin);
+    gate_close(&tunnel->passage);
+    free(tunnel);
+}
+
+struct door *tunnel_new(struct session *session, const struct entrance *entrance,
+                        const struct client *client, const struct request *request) {
+    struct tunnel *tunnel = calloc(1, sizeof *tunnel);
+    if (!tunnel) return NULL;
+    tunnel->door = (struct door){session, judge, tunnel_free};
+    tunnel->entrance = entrance;
+    gate_open(&tunnel->passage, session->worker, &session->task, client, entrance->backend);
+    tunnel->passage.request = *request;
+    task_forget_deadline(&session->task);
+    return &tunnel->door;
+}

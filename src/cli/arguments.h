@@ -1,0 +1,10 @@
+/* Reads the command line, and describes it. */
+#pragma once
+
+#include "cli/command.h"
+
+/* commands ends in NULL. With --help or --version, call->command may stay NULL. */
+MUST_USE bool arguments_parse(struct call *call, const struct command *const *commands,
+                              char **argv);
+/* Describes one command or, for NULL, all. */
+void arguments_print_help(const struct command *command, const struct command *const *commands);

@@ -1,0 +1,56 @@
+/* The commands, and how one is called. */
+#pragma once
+
+#include "config/config.h"
+
+#define EXIT_USAGE 2
+#define EXIT_REFUSED 126
+
+/* A table of options ends in a zeroed row. */
+struct option {
+    const char *name;
+    const char *value; /* What its value is called; NULL if it takes none. */
+    const char *help;
+    char letter;
+};
+
+struct call {
+    const struct command *command;
+    struct strings arguments;
+    size_t dashes_at; /* How many arguments came before "--", or SIZE_MAX. */
+    struct {
+        struct setting {
+            const char *name, *value;
+        } * items;
+        size_t count;
+    } settings;
+    bool json;
+    struct config config;
+    struct arena arena;
+    struct error err;
+};
+
+struct command {
+    const char *name; /* One word or two. */
+    const char *usage, *summary;
+    const struct option *options;
+    size_t min_arguments, max_arguments;
+    /* Returns the exit status. The config is loaded, but not its secrets. */
+    int (*run)(struct call *call);
+    bool needs_no_config;
+    /* Its arguments are a command line, so its options end at the first. It then keeps every exit
+     * status but this one for that command. */
+    int wrapper_failure;
+};
+
+extern const struct command command_serve, command_check, command_explain, command_audit_list,
+    command_audit_tail, command_ca, command_token;
+
+/* The option's last value, "" if it takes none, or NULL if it was not given. */
+const char *call_option(const struct call *call, const char *name);
+struct strings call_options(struct call *call, const char *name);
+/* Each prints call->err and returns the status for it. */
+int call_fail(const struct call *call);
+int call_misuse(const struct call *call);
+/* The profile that --profile names, or the default. NULL: see call->err. */
+struct profile *call_profile(struct call *call);

@@ -1,0 +1,105 @@
+#include <stdlib.h>
+
+#include "cli/command.h"
+#include "cli/output.h"
+#include "net/local.h"
+#include "policy/policy.h"
+#include "proto/http.h"
+
+struct explanation {
+    struct request request;
+    struct judgement judgement;
+    const char *credential;
+    bool inspects;
+};
+
+static bool read_request(struct call *call, struct request *request) {
+    const char *text = call->arguments.items[0], *method = call_option(call, "method");
+    if (!strstr(text, "://")) text = arena_printf(&call->arena, "https://%s", text);
+    struct url url;
+    if (!url_parse(str_of(text), &url))
+        return error_set(&call->err,
+                         "the URL is not valid; write it like https://example.org/path");
+    char *upper = arena_copy(&call->arena, str_of(method ? method : "GET"));
+    for (char *at = upper; *at; at++) *at = char_upper(*at);
+    if (!http_is_token(str_of(upper)))
+        return error_set(&call->err, "--method needs a word like POST");
+    *request = (struct request){url.protocol, url.host, url.port, str_of(upper), url.target};
+    return true;
+}
+
+static bool read_answer(struct call *call, struct addresses *answer) {
+    struct strings texts = call_options(call, "address");
+    if (texts.count > ADDRESSES_MAX)
+        return error_set(&call->err, "give at most %d addresses", ADDRESSES_MAX);
+    for (answer->count = 0; answer->count < texts.count; answer->count++) {
+        struct host host;
+        const char *text = texts.items[answer->count];
+        if (!host_parse(str_of(text), &host) || !host.is_ip)
+            return error_set(&call->err, "--address needs an IP address, not \"%s\"", text);
+        answer->items[answer->count] = host.ip;
+    }
+    return true;
+}
+
+static void print(const struct call *call, const struct explanation *found) {
+    const struct verdict *verdict = &found->judgement.verdict;
+    const struct reason_info *info = &reason_info[verdict->reason];
+    char address[IP_TEXT_SIZE] = "";
+    if (found->judgement.vetted.count) ip_format(&found->judgement.vetted.items[0], address);
+    if (call->json) {
+        output_json(json_pack("{sssssososisososb}", "decision", decision_name(verdict->decision),
+                              "reason", info->code, "rule", json_text(str_of(verdict->rule)),
+                              "host", json_text(host_view(&found->request.host)), "port",
+                              found->request.port, "address", json_text(str_of(address)),
+                              "credential", json_text(str_of(found->credential)), "inspect",
+                              found->inspects));
+        return;
+    }
+    output_line("%s: %s", decision_name(verdict->decision), info->code);
+    output_line("  %s%s%s", info->meaning, *info->next_step ? " " : "", info->next_step);
+    if (verdict->rule) output_line("  rule:       %s", verdict->rule);
+    if (*address) output_line("  address:    %s", address);
+    else if (found->judgement.needs_answer)
+        output_line("  address:    not looked up; give one with --address to see it vetted");
+    if (found->inspects) output_line("  TLS:        inspected");
+    if (found->credential) output_line("  credential: %s", found->credential);
+}
+
+static int run(struct call *call) {
+    struct explanation found = {0};
+    struct addresses answer;
+    struct machine machine = {.listeners = call->config.listen};
+    if (!read_request(call, &found.request) || !read_answer(call, &answer))
+        return call_misuse(call);
+    const struct profile *profile = call_profile(call);
+    if (!profile || !local_read(&call->arena, &machine.own, &call->err)) return call_fail(call);
+
+    policy_judge(profile, &machine, &found.request, answer.count ? &answer : NULL,
+                 &found.judgement);
+    bool passes = !verdict_blocks(found.judgement.verdict);
+    found.inspects = passes && found.request.protocol == PROTOCOL_HTTPS &&
+                     policy_inspects(profile, &found.request);
+    for (size_t i = profile->credentials.count; found.inspects && i-- > 0;)
+        if (policy_lends(profile->credentials.items[i], &found.request))
+            found.credential = profile->credentials.items[i]->id;
+    print(call, &found);
+    return passes ? EXIT_SUCCESS : EXIT_REFUSED;
+}
+
+static const struct option options[] = {
+    {"method", "METHOD", "the request's method (default: GET)"},
+    {"address", "IP", "what DNS would answer; may be repeated"},
+    {"profile", "NAME", "the profile to judge by (default: default)"},
+    {0},
+};
+
+const struct command command_explain = {
+    .name = "explain",
+    .usage = "[OPTION...] URL",
+    .summary = "Show the verdict on a URL and the rule behind it",
+    .options = options,
+    .min_arguments = 1,
+    .max_arguments = 1,
+    .run = run,
+};

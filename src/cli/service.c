@@ -1,0 +1,36 @@
+#include "cli/service.h"
+
+#include <sys/prctl.h>
+#include <sys/resource.h>
+
+#include "base/file.h"
+
+bool service_load_secrets(struct config *config, struct error *err) {
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    prctl(PR_SET_DUMPABLE, 0);
+    if (config->upstream_ca && !tls_check_roots(config->upstream_ca, err))
+        return error_wrap(err, "%s", config->upstream_ca_place);
+    return config_load_secrets(config, err);
+}
+
+bool service_open(struct service *service, const struct config *config, size_t extra_lanes,
+                  size_t journal_size, struct error *err) {
+    struct broker *broker = &service->broker;
+    broker->config = config;
+    broker->tls = tls_new(&service->ca, config->upstream_ca);
+    if (!store_open(&service->store, config->state_dir, err)) return false;
+    broker->recorder =
+        recorder_start(&service->store, broker->worker_count + extra_lanes, journal_size, err);
+    return broker->recorder;
+}
+
+void service_close(struct service *service) {
+    struct broker *broker = &service->broker;
+    broker_stop(broker);
+    for (size_t i = 0; i < broker->listeners.count; i++) fd_close(&broker->listeners.items[i].fd);
+    recorder_stop(broker->recorder);
+    store_close(&service->store);
+    tls_free(broker->tls);
+    ca_free(&service->ca);
+    *service = (struct service){0};
+}

@@ -1,0 +1,19 @@
+/* A broker with its store, recorder and TLS: what every command that proxies starts. */
+#pragma once
+
+#include "broker/broker.h"
+
+/* It starts zeroed. The caller fills the CA and its part of the broker. */
+struct service {
+    struct ca ca;
+    struct store store;
+    struct broker broker;
+};
+
+/* Shuts this process to core dumps and debuggers, then reads the secrets and checks the roots. */
+MUST_USE bool service_load_secrets(struct config *config, struct error *err);
+/* Opens the store and the recorder, with one lane for each worker and extra_lanes after them. */
+MUST_USE bool service_open(struct service *service, const struct config *config, size_t extra_lanes,
+                           size_t journal_size, struct error *err);
+/* Stops and frees what was started, and closes the listeners. */
+void service_close(struct service *service);

@@ -1,0 +1,102 @@
+#include "net/pool.h"
+
+#include <stdlib.h>
+
+#include "base/clock.h"
+
+#define IDLE_MAX 512
+#define IDLE_MS (30 * SECOND_MS)
+
+void pool_init(struct pool *pool, struct loop *loop) {
+    pool->loop = loop;
+    pool->count = 0;
+    list_init(&pool->by_age);
+    for (size_t i = 0; i < POOL_BUCKETS; i++) list_init(&pool->buckets[i]);
+}
+
+static struct list *bucket_of(struct pool *pool, const struct host *host) {
+    size_t hash = 0;
+    for (size_t i = 0; i < host->len; i++) hash = hash * 31 + (unsigned char)host->text[i];
+    return &pool->buckets[hash % POOL_BUCKETS];
+}
+
+static void leave_pool(struct connection *connection) {
+    if (!connection->pool) return;
+    connection->pool->count--;
+    connection->pool = NULL;
+    list_remove(&connection->in_bucket);
+    list_remove(&connection->by_age);
+    task_forget_deadline(&connection->idle);
+}
+
+static void run_idle(struct task *task) {
+    struct connection *connection = CONTAINER_OF(task, struct connection, idle);
+    if (connection->pool && (task_is_due(task) || stream_fill(connection->stream)))
+        connection_free(connection);
+}
+
+struct connection *connection_new(struct stream *stream, const struct ip *address,
+                                  const void *owner, const struct request *request) {
+    struct connection *connection = malloc(sizeof *connection);
+    if (!connection) {
+        stream_free(stream);
+        return NULL;
+    }
+    *connection = (struct connection){.stream = stream,
+                                      .address = *address,
+                                      .owner = owner,
+                                      .host = request->host,
+                                      .port = request->port,
+                                      .protocol = request->protocol};
+    task_init(&connection->idle, stream->task->loop, run_idle);
+    return connection;
+}
+
+void connection_free(struct connection *connection) {
+    if (!connection) return;
+    leave_pool(connection);
+    task_end(&connection->idle);
+    stream_free(connection->stream);
+    free(connection);
+}
+
+struct connection *pool_take(struct pool *pool, const void *owner, const struct request *request,
+                             const struct addresses *vetted, struct task *task) {
+    struct list *bucket = bucket_of(pool, &request->host);
+    for (struct list *at = bucket->prev, *earlier; at != bucket; at = earlier) {
+        earlier = at->prev;
+        struct connection *connection = CONTAINER_OF(at, struct connection, in_bucket);
+        if (connection->owner != owner || connection->port != request->port ||
+            connection->protocol != request->protocol ||
+            !host_eq(&connection->host, &request->host) ||
+            !addresses_have(vetted, &connection->address))
+            continue;
+        if (stream_fill(connection->stream)) {
+            connection_free(connection);
+            continue;
+        }
+        leave_pool(connection);
+        connection->stream->task = task;
+        return connection;
+    }
+    return NULL;
+}
+
+void pool_put(struct pool *pool, struct connection *connection) {
+    if (pool->count == IDLE_MAX)
+        connection_free(CONTAINER_OF(pool->by_age.next, struct connection, by_age));
+    pool->count++;
+    connection->pool = pool;
+    connection->stream->task = &connection->idle;
+    list_append(bucket_of(pool, &connection->host), &connection->in_bucket);
+    list_append(&pool->by_age, &connection->by_age);
+    task_wake_in(&connection->idle, IDLE_MS);
+    task_wake(&connection->idle);
+}
+
+void pool_drop(struct pool *pool, const void *owner) {
+    LIST_EACH (at, &pool->by_age) {
+        struct connection *connection = CONTAINER_OF(at, struct connection, by_age);
+        if (!owner || connection->owner == owner) connection_free(connection);
+    }
+}

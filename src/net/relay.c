@@ -1,0 +1,30 @@
+#include "net/relay.h"
+
+static bool is_passed_on(const struct stream *from, const struct stream *to) {
+    return from->ended && !queue_len(&from->in) && !stream_backlog(to);
+}
+
+static bool pass(struct stream *from, struct stream *to) {
+    bool changed = false;
+    if (!stream_backlog(to) && !to->broken) {
+        if (stream_can_splice(from, to)) changed = stream_splice(from, to, UINT64_MAX);
+        else changed = queue_len(&from->in) || stream_fill(from);
+        if (queue_len(&from->in)) queue_move(&to->out, &from->in, queue_len(&from->in));
+    }
+    changed |= stream_flush(to);
+    if (is_passed_on(from, to) && !from->cut) changed |= stream_shutdown(to, true);
+    return changed;
+}
+
+bool relay_pump(struct stream *a, struct stream *b) {
+    bool changed = pass(a, b);
+    return pass(b, a) || changed;
+}
+
+static bool has_failed(const struct stream *side, const struct stream *other) {
+    return (side->cut || side->broken) && (is_passed_on(side, other) || other->broken);
+}
+
+bool relay_is_over(const struct stream *a, const struct stream *b) {
+    return (a->shut && b->shut) || has_failed(a, b) || has_failed(b, a);
+}

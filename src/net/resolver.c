@@ -1,0 +1,243 @@
+#include "net/resolver.h"
+
+#include <ares.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+
+#include "base/cache.h"
+#include "base/clock.h"
+
+#define ANSWERS_MAX 4096
+#define QUERIES_MAX 1024
+#define TTL_MAX_S 3600
+#define TRY_TIMEOUT_MS 1500 /* c-ares doubles it for each round. */
+#define TRIES 3
+#define DEADLINE_MS (10 * SECOND_MS)
+
+struct resolver {
+    const struct endpoints *servers;
+    ares_channel channel; /* Made on first use. */
+    struct task timeouts;
+    struct list sockets;
+    struct table queries;
+    struct cache answers;
+};
+
+struct query {
+    struct resolver *resolver;
+    struct host host;
+    struct task deadline;
+    struct list lookups;
+};
+
+struct cached {
+    struct addresses addresses;
+    uint64_t expiry_ms;
+};
+
+struct dns_socket {
+    struct list link;
+    struct event event;
+};
+
+static void schedule_timeouts(struct resolver *resolver) {
+    struct timeval storage;
+    const struct timeval *wait = ares_timeout(resolver->channel, NULL, &storage);
+    if (wait)
+        task_wake_in(&resolver->timeouts,
+                     (uint64_t)wait->tv_sec * SECOND_MS + (uint64_t)wait->tv_usec / 1000 + 1);
+}
+
+static void run_timeouts(struct task *task) {
+    struct resolver *resolver = CONTAINER_OF(task, struct resolver, timeouts);
+    ares_process_fd(resolver->channel, ARES_SOCKET_BAD, ARES_SOCKET_BAD);
+    schedule_timeouts(resolver);
+}
+
+static void on_socket(int fd, short what, void *arg) {
+    struct resolver *resolver = arg;
+    resolver->timeouts.loop->now_ms = clock_steady_ms();
+    ares_process_fd(resolver->channel, what & EV_READ ? fd : ARES_SOCKET_BAD,
+                    what & EV_WRITE ? fd : ARES_SOCKET_BAD);
+    schedule_timeouts(resolver);
+}
+
+/* A socket that cannot be watched makes its queries time out. */
+static void on_socket_state(void *arg, ares_socket_t fd, int reads, int writes) {
+    struct resolver *resolver = arg;
+    LIST_EACH (at, &resolver->sockets) {
+        struct dns_socket *old = CONTAINER_OF(at, struct dns_socket, link);
+        if (event_get_fd(&old->event) != fd) continue;
+        event_del(&old->event);
+        list_remove(at);
+        free(old);
+        break;
+    }
+    struct dns_socket *watched = reads || writes ? malloc(sizeof *watched) : NULL;
+    if (!watched) return;
+    short what = (short)((reads ? EV_READ : 0) | (writes ? EV_WRITE : 0) | EV_PERSIST);
+    event_assign(&watched->event, resolver->timeouts.loop->base, fd, what, on_socket, resolver);
+    event_add(&watched->event, NULL);
+    list_append(&resolver->sockets, &watched->link);
+}
+
+static bool use_servers(ares_channel channel, const struct endpoints *servers) {
+    struct ares_addr_port_node *nodes = calloc(servers->count, sizeof *nodes);
+    for (size_t i = 0; nodes && i < servers->count; i++) {
+        const struct endpoint *server = &servers->items[i];
+        bool v4 = ip_is_v4(&server->ip);
+        nodes[i].next = i + 1 < servers->count ? &nodes[i + 1] : NULL;
+        nodes[i].family = v4 ? AF_INET : AF_INET6;
+        nodes[i].udp_port = nodes[i].tcp_port = server->port;
+        memcpy(&nodes[i].addr, server->ip.bytes + (v4 ? 12 : 0), v4 ? 4 : 16);
+    }
+    bool used = nodes && ares_set_servers_ports(channel, nodes) == ARES_SUCCESS;
+    free(nodes);
+    return used;
+}
+
+static bool open_channel(struct resolver *resolver) {
+    /* With ndots at 1, a name that has a dot is tried as it is before any search domain. */
+    struct ares_options options = {.timeout = TRY_TIMEOUT_MS,
+                                   .tries = TRIES,
+                                   .ndots = 1,
+                                   .flags = ARES_FLAG_NOALIASES,
+                                   .sock_state_cb = on_socket_state,
+                                   .sock_state_cb_data = resolver};
+    int mask = ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES | ARES_OPT_NDOTS | ARES_OPT_FLAGS |
+               ARES_OPT_SOCK_STATE_CB;
+    if (resolver->servers->count) mask |= ARES_OPT_DOMAINS; /* The system's are not for these. */
+    ares_channel channel;
+    if (ares_init_options(&channel, &options, mask) != ARES_SUCCESS) return false;
+    if (resolver->servers->count && !use_servers(channel, resolver->servers)) ares_destroy(channel);
+    else resolver->channel = channel;
+    return resolver->channel;
+}
+
+struct resolver *resolver_new(struct loop *loop, const struct endpoints *servers) {
+    struct resolver *resolver = calloc(1, sizeof *resolver);
+    if (!resolver) return NULL;
+    resolver->servers = servers;
+    task_init(&resolver->timeouts, loop, run_timeouts);
+    list_init(&resolver->sockets);
+    cache_init(&resolver->answers, ANSWERS_MAX, free);
+    return resolver;
+}
+
+void resolver_free(struct resolver *resolver) {
+    if (!resolver) return;
+    if (resolver->channel) ares_destroy(resolver->channel); /* Ends every query. */
+    task_end(&resolver->timeouts);
+    table_free(&resolver->queries);
+    cache_free(&resolver->answers);
+    free(resolver);
+}
+
+/* Alternates the families, IPv6 first (RFC 8305, 4). Returns the least TTL, in seconds. */
+static int read_answer(const struct ares_addrinfo *info, struct addresses *answer) {
+    struct addresses families[2] = {0};
+    int ttl = TTL_MAX_S;
+    for (const struct ares_addrinfo_cname *alias = info->cnames; alias; alias = alias->next)
+        ttl = MIN(ttl, alias->ttl);
+    for (const struct ares_addrinfo_node *node = info->nodes; node; node = node->ai_next) {
+        struct endpoint endpoint;
+        if (!endpoint_from_socket(node->ai_addr, &endpoint)) continue;
+        struct addresses *family = &families[ip_is_v4(&endpoint.ip)];
+        if (family->count < ADDRESSES_MAX && !addresses_have(family, &endpoint.ip))
+            family->items[family->count++] = endpoint.ip;
+        ttl = MIN(ttl, node->ai_ttl);
+    }
+    for (size_t i = 0; i / 2 < ADDRESSES_MAX && answer->count < ADDRESSES_MAX; i++)
+        if (i / 2 < families[i % 2].count)
+            answer->items[answer->count++] = families[i % 2].items[i / 2];
+    return ttl;
+}
+
+static const char *describe_failure(int status) {
+    if (status == ARES_ENOTFOUND) return "there is no such name";
+    if (status == ARES_SUCCESS || status == ARES_ENODATA) return "the name has no address";
+    return status == ARES_ETIMEOUT ? "no DNS server answered in time" : ares_strerror(status);
+}
+
+static void settle(struct lookup *lookup, const struct addresses *answer, const char *failure) {
+    lookup->answer = *answer;
+    lookup->failure = answer->count ? NULL : failure;
+    lookup->progress = answer->count ? PROGRESS_DONE : PROGRESS_FAILED;
+}
+
+static void tell_lookups(struct query *query, const struct addresses *answer, int status) {
+    while (!list_is_empty(&query->lookups)) {
+        struct lookup *lookup = CONTAINER_OF(list_pop(&query->lookups), struct lookup, link);
+        settle(lookup, answer, describe_failure(status));
+        task_wake(lookup->task);
+    }
+}
+
+/* c-ares cannot cancel one query, so it goes on, and later lookups may still join it. */
+static void run_deadline(struct task *task) {
+    tell_lookups(CONTAINER_OF(task, struct query, deadline), &(struct addresses){0}, ARES_ETIMEOUT);
+    task_wake_in(task, DEADLINE_MS);
+}
+
+static void on_reply(void *arg, int status, UNUSED int timeouts, struct ares_addrinfo *info) {
+    struct query *query = arg;
+    struct resolver *resolver = query->resolver;
+    struct addresses answer = {0};
+    int ttl = status == ARES_SUCCESS && info ? read_answer(info, &answer) : 0;
+    if (info) ares_freeaddrinfo(info);
+    struct cached *cached = answer.count && ttl > 0 ? malloc(sizeof *cached) : NULL;
+    if (cached) {
+        *cached = (struct cached){answer, query->deadline.loop->now_ms + (uint64_t)ttl * SECOND_MS};
+        cache_put(&resolver->answers, host_view(&query->host), cached);
+    }
+    tell_lookups(query, &answer, status);
+    table_remove(&resolver->queries, host_view(&query->host));
+    task_end(&query->deadline);
+    free(query);
+}
+
+static struct query *query_new(struct resolver *resolver, const struct host *host) {
+    if (resolver->queries.count >= QUERIES_MAX || (!resolver->channel && !open_channel(resolver)))
+        return NULL;
+    struct query *query = malloc(sizeof *query);
+    if (!query) return NULL;
+    *query = (struct query){.resolver = resolver, .host = *host};
+    if (!table_put(&resolver->queries, host_view(&query->host), query)) {
+        free(query);
+        return NULL;
+    }
+    list_init(&query->lookups);
+    task_init(&query->deadline, resolver->timeouts.loop, run_deadline);
+    task_wake_in(&query->deadline, DEADLINE_MS);
+    return query;
+}
+
+void lookup_start(struct lookup *lookup, struct resolver *resolver, const struct host *host,
+                  struct task *task) {
+    lookup->task = task;
+    const struct cached *cached = cache_get(&resolver->answers, host_view(host));
+    if (cached && task->loop->now_ms < cached->expiry_ms) {
+        settle(lookup, &cached->addresses, NULL);
+        return;
+    }
+    struct query *running = table_get(&resolver->queries, host_view(host));
+    struct query *query = running ? running : query_new(resolver, host);
+    if (!query) {
+        settle(lookup, &(struct addresses){0}, "too many names are being looked up");
+        return;
+    }
+    lookup->progress = PROGRESS_PENDING;
+    list_append(&query->lookups, &lookup->link);
+    if (running) return;
+    /* Sorting would connect a socket to each address, before any is vetted. */
+    struct ares_addrinfo_hints hints = {
+        .ai_flags = ARES_AI_NOSORT, .ai_family = AF_UNSPEC, .ai_socktype = SOCK_STREAM};
+    ares_getaddrinfo(resolver->channel, host->text, NULL, &hints, on_reply, query);
+    schedule_timeouts(resolver);
+}
+
+void lookup_cancel(struct lookup *lookup) {
+    if (lookup->progress != PROGRESS_PENDING) return;
+    list_remove(&lookup->link);
+    lookup->progress = PROGRESS_FAILED;
+}

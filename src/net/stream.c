@@ -1,0 +1,274 @@
+#include "net/stream.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <openssl/err.h>
+#include <openssl/ssl.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "net/pipe.h"
+
+#define READ_MIN (4 * KIB)
+#define BULK_READ (32 * KIB)
+
+static void on_event(UNUSED int fd, short what, void *arg) {
+    struct stream *stream = arg;
+    if (what & (EV_READ | EV_CLOSED)) stream->readable = true;
+    if (what & EV_CLOSED) stream->hung_up = true;
+    if (what & EV_WRITE) stream->writable = true;
+    stream->drained = false;
+    task_wake(stream->task);
+}
+
+struct stream *stream_new(struct task *task, int fd) {
+    struct stream *stream = malloc(sizeof *stream);
+    if (stream) {
+        *stream = (struct stream){.task = task, .fd = fd};
+        event_assign(&stream->event, task->loop->base, fd,
+                     EV_READ | EV_WRITE | EV_CLOSED | EV_ET | EV_PERSIST, on_event, stream);
+        if (event_add(&stream->event, NULL) == 0) return stream;
+    }
+    free(stream);
+    close(fd);
+    return NULL;
+}
+
+static void drop_output(struct stream *stream) {
+    queue_free(&stream->out);
+    pipe_return(stream->pipe, !stream->piped);
+    stream->pipe = NULL;
+    stream->piped = 0;
+}
+
+void stream_free(struct stream *stream) {
+    if (!stream) return;
+    event_del(&stream->event);
+    SSL_free(stream->tls);
+    close(stream->fd);
+    drop_output(stream);
+    queue_free(&stream->in);
+    queue_free(&stream->early);
+    free(stream);
+}
+
+void stream_reset(struct stream *stream) {
+    struct linger at_once = {.l_onoff = 1};
+    setsockopt(stream->fd, SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
+}
+
+static bool end_input(struct stream *stream, bool cut) {
+    stream->ended = true;
+    stream->cut |= cut;
+    return true;
+}
+
+/* Notes what a system call that read said. Negative: nothing for now. Zero: the end. */
+static ssize_t note_read(struct stream *stream, ssize_t len) {
+    if (len >= 0) return len;
+    if (errno == EINTR) task_wake(stream->task);
+    else if (errno == EAGAIN) stream->readable = false;
+    else stream->cut = true;
+    return errno == EINTR || errno == EAGAIN ? -1 : 0;
+}
+
+/* Likewise for a write. Zero: nothing for now, or never again. */
+static size_t note_write(struct stream *stream, ssize_t len) {
+    if (len >= 0) return (size_t)len;
+    if (errno == EINTR) task_wake(stream->task);
+    else if (errno == EAGAIN) stream->writable = false;
+    else stream->broken = stream->readable = true;
+    /* The kernel reports a reset once. After this write took it, a read would see a clean end. */
+    if (errno == ECONNRESET) stream->cut = true;
+    return 0;
+}
+
+static ssize_t socket_read(struct stream *stream, char *to, size_t room) {
+    if (!stream->readable) return -1;
+    ssize_t len = recv(stream->fd, to, room, 0);
+    stream->drained = len > 0 && (size_t)len < room;
+    return note_read(stream, len);
+}
+
+static size_t socket_write(struct stream *stream, struct str bytes) {
+    if (!stream->writable || stream->broken) return 0;
+    return note_write(stream, send(stream->fd, bytes.ptr, bytes.len, MSG_NOSIGNAL));
+}
+
+static int bio_read(BIO *bio, char *to, int room) {
+    struct stream *stream = BIO_get_data(bio);
+    struct str early = str_first(queue_view(&stream->early), (size_t)room);
+    BIO_clear_retry_flags(bio);
+    if (early.len) {
+        memcpy(to, early.ptr, early.len);
+        queue_drop(&stream->early, early.len);
+        return (int)early.len;
+    }
+    ssize_t len = socket_read(stream, to, (size_t)room);
+    if (len < 0) BIO_set_retry_read(bio);
+    if (len == 0) stream->ragged = true;
+    return (int)len;
+}
+
+static int bio_write(BIO *bio, const char *from, int len) {
+    struct stream *stream = BIO_get_data(bio);
+    size_t written = socket_write(stream, (struct str){from, (size_t)len});
+    BIO_clear_retry_flags(bio);
+    /* A failed write must not end TLS: the peer's last reply may still be there to read. */
+    if (stream->broken) return len;
+    if (!written) BIO_set_retry_write(bio);
+    return written ? (int)written : -1;
+}
+
+static long bio_control(UNUSED BIO *bio, int command, UNUSED long number, UNUSED void *arg) {
+    return command == BIO_CTRL_FLUSH;
+}
+
+static BIO_METHOD *bio_method;
+
+static void make_bio_method(void) {
+    bio_method = BIO_meth_new(BIO_TYPE_SOURCE_SINK, "stream");
+    if (!bio_method) return;
+    BIO_meth_set_read(bio_method, bio_read);
+    BIO_meth_set_write(bio_method, bio_write);
+    BIO_meth_set_ctrl(bio_method, bio_control);
+}
+
+bool stream_start_tls(struct stream *stream, SSL *tls) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, make_bio_method);
+    stream->tls = tls;
+    BIO *bio = tls && bio_method ? BIO_new(bio_method) : NULL;
+    if (!bio) return false;
+    BIO_set_data(bio, stream);
+    BIO_set_init(bio, 1);
+    SSL_set_bio(tls, bio, bio);
+    queue_move(&stream->early, &stream->in, queue_len(&stream->in));
+    return true;
+}
+
+static bool tls_waits(const struct stream *stream, int result) {
+    int why = SSL_get_error(stream->tls, result);
+    return why == SSL_ERROR_WANT_READ || why == SSL_ERROR_WANT_WRITE;
+}
+
+enum progress stream_handshake(struct stream *stream) {
+    ERR_clear_error();
+    int result = SSL_do_handshake(stream->tls);
+    if (result == 1) return PROGRESS_DONE;
+    return tls_waits(stream, result) ? PROGRESS_PENDING : PROGRESS_FAILED;
+}
+
+static bool tls_has_input(const struct stream *stream) {
+    return stream->tls && (SSL_has_pending(stream->tls) || queue_len(&stream->early));
+}
+
+static size_t tls_read(struct stream *stream, char *to, size_t room) {
+    size_t total = 0;
+    do {
+        int len = SSL_read(stream->tls, to + total, (int)(room - total));
+        if (len <= 0) {
+            if (!tls_waits(stream, len)) {
+                end_input(stream, !stream->ragged &&
+                                      SSL_get_error(stream->tls, len) != SSL_ERROR_ZERO_RETURN);
+                ERR_clear_error();
+            }
+            break;
+        }
+        total += (size_t)len;
+    } while (total < room && (!stream->drained || tls_has_input(stream)));
+    return total;
+}
+
+static size_t plain_read(struct stream *stream, char *to, size_t room) {
+    ssize_t len = socket_read(stream, to, room);
+    if (len == 0) end_input(stream, false);
+    if (len >= (ssize_t)BULK_READ) stream->is_bulk = true;
+    return len > 0 ? (size_t)len : 0;
+}
+
+bool stream_fill(struct stream *stream) {
+    if (stream->ended || (!stream->readable && !tls_has_input(stream))) return false;
+    size_t room;
+    char *to = queue_reserve(&stream->in, READ_MIN, &room);
+    if (!to) return end_input(stream, true);
+    size_t len = (stream->tls ? tls_read : plain_read)(stream, to, MIN(room, QUEUE_BLOCK));
+    queue_commit(&stream->in, len);
+    stream->received += len;
+    return len || stream->ended;
+}
+
+/* Only here is a short read taken for an empty socket. A reset that came with the last bytes brings
+ * no second wake-up, and only between messages does missing one do no harm. */
+void stream_expect_silence(struct stream *stream) {
+    if (stream->drained && !stream->hung_up && !stream->broken) stream->readable = false;
+    stream->is_bulk = false;
+}
+
+static size_t tls_write(struct stream *stream, struct str bytes) {
+    int len = SSL_write(stream->tls, bytes.ptr, (int)bytes.len);
+    if (len > 0) return (size_t)len;
+    if (!tls_waits(stream, len)) stream->broken = true;
+    ERR_clear_error();
+    return 0;
+}
+
+static size_t write_some(struct stream *stream) {
+    size_t len;
+    if (queue_len(&stream->out)) {
+        len = (stream->tls ? tls_write : socket_write)(stream, queue_view(&stream->out));
+        queue_drop(&stream->out, len);
+    } else {
+        len = note_write(stream, splice(stream->pipe->out, NULL, stream->fd, NULL, stream->piped,
+                                        SPLICE_F_NONBLOCK));
+        stream->piped -= len;
+    }
+    stream->sent += len;
+    return len;
+}
+
+bool stream_flush(struct stream *stream) {
+    size_t backlog = stream_backlog(stream);
+    if (stream->out.failed) stream->broken = true;
+    else if (!backlog) return false;
+    while (stream->writable && !stream->broken && stream_backlog(stream) && write_some(stream))
+        continue;
+    if (!stream->broken && stream_backlog(stream)) return stream_backlog(stream) < backlog;
+    drop_output(stream);
+    return true;
+}
+
+bool stream_shutdown(struct stream *stream, bool close_notify) {
+    if (stream->shut || stream_backlog(stream)) return false;
+    if (stream->tls && close_notify && !stream->broken) {
+        int result = SSL_shutdown(stream->tls);
+        bool waits = result < 0 && SSL_get_error(stream->tls, result) == SSL_ERROR_WANT_WRITE;
+        ERR_clear_error();
+        if (waits) return false;
+    }
+    shutdown(stream->fd, SHUT_WR);
+    return stream->shut = true;
+}
+
+bool stream_can_splice(const struct stream *from, const struct stream *to) {
+    return from->is_bulk && !from->tls && !to->tls && !queue_len(&from->in) && !to->broken;
+}
+
+bool stream_splice(struct stream *from, struct stream *to, uint64_t max) {
+    if (from->ended || !from->readable || stream_backlog(to)) return false;
+    struct pipe *pipe = pipe_borrow();
+    if (!pipe) return stream_fill(from);
+    from->drained = false;
+    ssize_t len = note_read(
+        from, splice(from->fd, NULL, pipe->in, NULL, MIN(max, PIPE_SIZE), SPLICE_F_NONBLOCK));
+    if (len <= 0) {
+        pipe_return(pipe, true);
+        return len == 0 && end_input(from, false);
+    }
+    from->received += (uint64_t)len;
+    to->pipe = pipe;
+    to->piped = (size_t)len;
+    return true;
+}

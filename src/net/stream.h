@@ -1,0 +1,66 @@
+/* A connected socket, plain or TLS, with a queue each way. It wakes its task when the socket can do
+ * more, and the task does the reads and writes. Each call that returns bool says whether anything
+ * changed; after a change the task must look again, since no further wake-up may come. */
+#pragma once
+
+#include <openssl/types.h>
+
+#include "base/queue.h"
+#include "net/loop.h"
+
+struct stream {
+    struct task *task; /* May be changed. */
+    int fd;
+    struct queue in, out;
+    uint64_t received, sent; /* After TLS. */
+
+    bool ended;  /* Nothing more will be added to `in`. */
+    bool cut;    /* It ended in an error. */
+    bool ragged; /* It ended without TLS's close_notify, which many peers leave out. */
+    bool broken; /* Nothing more can be sent; `out` is dropped. */
+    bool shut;   /* We ended our side. */
+    bool writable;
+
+    /* The rest is private. */
+    bool readable, hung_up, drained, is_bulk;
+    SSL *tls;
+    struct queue early; /* What was read before TLS began. */
+    struct pipe *pipe;  /* Its bytes come after `out`. */
+    size_t piped;
+    struct event event;
+};
+
+/* Takes a non-blocking socket, also when it fails. */
+MUST_USE struct stream *stream_new(struct task *task, int fd);
+/* Safe on NULL. */
+void stream_free(struct stream *stream);
+/* Makes stream_free reset the connection, so that the peer cannot take the end for a clean one. */
+void stream_reset(struct stream *stream);
+
+/* Reads once, up to a block. The caller bounds `in`. */
+bool stream_fill(struct stream *stream);
+/* Says that a message just ended, so the peer is likely to be silent. This saves a read. */
+void stream_expect_silence(struct stream *stream);
+bool stream_flush(struct stream *stream);
+/* Ends our side, once the backlog is sent. */
+bool stream_shutdown(struct stream *stream, bool close_notify);
+
+static inline size_t stream_backlog(const struct stream *stream) {
+    return queue_len(&stream->out) + stream->piped;
+}
+/* How many bytes may be added to `out`. */
+static inline size_t stream_room(const struct stream *stream) {
+    return stream->piped ? 0 : QUEUE_BLOCK - MIN(queue_len(&stream->out), QUEUE_BLOCK);
+}
+
+/* Whether stream_splice is possible now, and worth it. */
+bool stream_can_splice(const struct stream *from, const struct stream *to);
+/* Passes up to max bytes on within the kernel, and counts them in `received`. With no pipe at hand
+ * it does as stream_fill. */
+bool stream_splice(struct stream *from, struct stream *to, uint64_t max);
+
+/* Starts TLS, with what `in` holds as its first bytes. Takes tls, which may be NULL for no memory.
+ */
+MUST_USE bool stream_start_tls(struct stream *stream, SSL *tls);
+/* After a failure, OpenSSL's error queue says why. */
+enum progress stream_handshake(struct stream *stream);

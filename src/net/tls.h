@@ -1,0 +1,27 @@
+/* TLS on both sides of an inspected tunnel. Every thread may use one `struct tls`. */
+#pragma once
+
+#include "base/cache.h"
+#include "net/ca.h"
+
+struct tls;
+
+/* Borrows its arguments. upstream_ca, which may be NULL, names a file of roots beside the system's.
+ * Nothing is loaded until it is needed. */
+MUST_USE struct tls *tls_new(const struct ca *ca, const char *upstream_ca);
+/* Loads everything now, and reports what first use could not. */
+MUST_USE bool tls_prepare(struct tls *tls, struct error *err);
+void tls_free(struct tls *tls);
+/* Checks that a file holds certificates. */
+MUST_USE bool tls_check_roots(const char *path, struct error *err);
+
+/* A client that accepts only a valid certificate for the host. NULL: out of resources. */
+MUST_USE SSL *tls_to_origin(struct tls *tls, const struct host *host);
+/* A server that shows a certificate for the host. leaves is this thread's. */
+MUST_USE SSL *tls_to_client(struct tls *tls, struct cache *leaves, const struct host *host);
+void tls_init_leaves(struct cache *leaves);
+
+/* After a failed handshake: why the peer's certificate was refused, or NULL if it was not. */
+const char *tls_certificate_fault(const SSL *session);
+/* Why else it failed, as a static phrase. Empties OpenSSL's error queue. */
+const char *tls_take_fault(void);
