@@ -6,7 +6,14 @@ LDADD = libpostern.a $(DEPS_LIBS)
 
 bin_PROGRAMS = postern
 noinst_LIBRARIES = libpostern.a
-EXTRA_DIST = README.md
+dist_man_MANS = docs/postern.1 docs/postern.yaml.5
+dist_doc_DATA = README.md
+manualdir = $(docdir)/docs
+dist_manual_DATA = docs/architecture.md docs/audit.md docs/credentials.md docs/proxy.md \
+    docs/refusals.md
+exampledir = $(docdir)/conf
+dist_example_DATA = conf/postern.yaml conf/shared.yaml
+EXTRA_DIST = .clang-format .clang-tidy setup.cfg certs contrib tests/e2e
 
 include src/local.am
 include tests/local.am

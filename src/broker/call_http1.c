@@ -44,7 +44,7 @@ static bool send_head(struct call_http1 *call, struct stream *stream) {
         if (!(head = with_secrets = loan_apply(&call->passage->loan, head, &secrets))) return false;
         stream->out.sensitive = true;
     }
-    http1_write_request(&stream->out, head, NULL);
+    http1_write_request(&stream->out, head);
     free(with_secrets);
     return call->has_sent_head = true;
 }

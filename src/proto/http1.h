@@ -24,9 +24,8 @@ MUST_USE enum parse http1_parse_trailers(struct http1_parser *parser, struct str
 /* Whether a connection that starts with these bytes speaks HTTP/1. */
 enum parse http1_sniff(struct str in);
 
-/* Writes the request in origin form. extra is one more field, or NULL. */
-void http1_write_request(struct queue *out, const struct http_head *head,
-                         const struct http_field *extra);
+/* Writes the request in origin form. */
+void http1_write_request(struct queue *out, const struct http_head *head);
 /* Writes the reply with the framing and the persistence that this connection will have. */
 void http1_write_reply(struct queue *out, const struct http_head *head, enum http_framing framing,
                        bool keep_alive);

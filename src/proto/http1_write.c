@@ -24,8 +24,7 @@ static void write_framing(struct queue *out, const struct http_head *head,
     if (head->websocket) queue_add(out, STR("Upgrade: websocket\r\nConnection: Upgrade\r\n"));
 }
 
-void http1_write_request(struct queue *out, const struct http_head *head,
-                         const struct http_field *extra) {
+void http1_write_request(struct queue *out, const struct http_head *head) {
     queue_add(out, head->method);
     queue_add(out, STR(" "));
     /* RFC 9112, 3.2.1 and 3.2.4: what an empty path becomes. */
@@ -35,7 +34,6 @@ void http1_write_request(struct queue *out, const struct http_head *head,
     queue_add(out, STR(" HTTP/1.1\r\n"));
     write_field(out, STR("Host"), head->authority);
     write_fields(out, head);
-    if (extra) write_field(out, extra->name, extra->value);
     write_framing(out, head, head->framing);
     if (head->accepts_trailers) queue_add(out, STR("TE: trailers\r\nConnection: TE\r\n"));
     queue_add(out, STR("\r\n"));

@@ -21,7 +21,7 @@ static void reread_request(struct str stream) {
         PARSE_OK)
         return;
     AUTO(queue_free) struct queue written = {0};
-    http1_write_request(&written, head, NULL);
+    http1_write_request(&written, head);
     struct str in = queue_view(&written);
     require(http1_parse_request(&(struct http1_parser){.limit = MIB}, &in, &again) == PARSE_OK);
     require(!in.len && again->count == head->count && again->websocket == head->websocket);

@@ -29,7 +29,7 @@ static inline enum parse feed_head(struct feed *feed, struct str *in) {
     if (result != PARSE_OK) return result;
     struct queue written = {0};
     if (feed->method) http1_write_reply(&written, head, head->framing, head->keep_alive);
-    else http1_write_request(&written, head, NULL);
+    else http1_write_request(&written, head);
     feed_note(feed, &written);
     http1_body_start(&feed->body, head->framing, head->content_length);
     free(head);

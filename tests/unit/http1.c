@@ -146,11 +146,11 @@ TEST(an_empty_path_is_filled_in_and_an_extra_field_added) {
         head->method = str_of(row->method);
         head->target = str_of(row->target);
         AUTO(queue_free) struct queue out = {0};
-        http1_write_request(&out, head, &(struct http_field){STR("K"), STR("v")});
+        http1_write_request(&out, head);
         free(head);
         struct str written = queue_view(&out);
         assert_true(str_take_prefix(&written, str_of(row->line)));
-        check_text(written, "HTTP/1.1\r\nHost: a\r\nK: v\r\n\r\n");
+        check_text(written, "HTTP/1.1\r\nHost: a\r\n\r\n");
     }
 }
 

@@ -1,0 +1,44 @@
+"""The demo's origin, on loopback: a page over HTTP, and an API over HTTPS that wants a token.
+
+Usage: origin.py CERTIFICATE KEY TOKEN_FILE. It prints its two ports.
+"""
+
+import http.server
+import pathlib
+import ssl
+import sys
+import threading
+
+
+class Handler(http.server.BaseHTTPRequestHandler):
+    token = ""
+
+    def do_GET(self) -> None:
+        if self.path != "/api":
+            status, text = 200, "Hello from the origin.\n"
+        elif self.headers["Authorization"] == f"Bearer {self.token}":
+            status, text = 200, "The API got the right token.\n"
+        else:
+            status, text = 401, "The API got no valid token.\n"
+        self.send_response(status)
+        self.send_header("Content-Length", str(len(text)))
+        self.end_headers()
+        self.wfile.write(text.encode())
+
+    def log_message(self, format: str, *args: object) -> None:
+        """The audit log is what the demo shows."""
+
+
+def main(certificate: str, key: str, token_file: str) -> None:
+    Handler.token = pathlib.Path(token_file).read_text().strip()
+    plain, secure = (http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) for _ in range(2))
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, key)
+    secure.socket = context.wrap_socket(secure.socket, server_side=True)
+    threading.Thread(target=plain.serve_forever, daemon=True).start()
+    print(plain.server_port, secure.server_port, flush=True)
+    secure.serve_forever()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:4])

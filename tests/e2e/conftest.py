@@ -1,0 +1,113 @@
+"""Fixtures. The tests need root, to make their network; $POSTERN names the binary."""
+
+import os
+import pathlib
+import shutil
+import subprocess
+import tempfile
+
+import pytest
+
+from authority import Authority
+from network import DNS_ADDRESS, Internet
+from origin import Origin, Server
+from product import Postern
+from site_server import Site
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """A folder that every user can read."""
+    with tempfile.TemporaryDirectory(prefix="postern-test-") as folder:
+        os.chmod(folder, 0o755)
+        yield pathlib.Path(folder)
+
+
+@pytest.fixture(scope="session")
+def public_ca(shared):
+    return Authority(shared, "public")
+
+
+@pytest.fixture(scope="session")
+def sealed(shared, public_ca):
+    """Moves this process into the test network, whose DNS and CA become the system's."""
+    if os.geteuid() != 0:
+        pytest.exit("these tests make network namespaces; run them by `contrib/dev e2e`", 1)
+    internet = Internet()
+    (shared / "resolv.conf").write_text(f"nameserver {DNS_ADDRESS}\n")
+    roots = shared / "roots"
+    roots.mkdir()
+    shutil.copy(public_ca.path, roots)
+    subprocess.run(["openssl", "rehash", roots], check=True)
+    shutil.copy(public_ca.path, roots / "ca-certificates.crt")
+    for ours, systems in (shared / "resolv.conf", "/etc/resolv.conf"), (roots, "/etc/ssl/certs"):
+        subprocess.run(["mount", "--bind", ours, systems], check=True)
+    return internet
+
+
+@pytest.fixture
+def internet(sealed):
+    sealed.dns.reset()
+    return sealed
+
+
+@pytest.fixture
+def dns(internet):
+    return internet.dns
+
+
+@pytest.fixture(scope="session")
+def binary(shared):
+    (shared / "bin").mkdir()
+    return pathlib.Path(shutil.copy(os.environ["POSTERN"], shared / "bin"))
+
+
+@pytest.fixture
+def home(shared):
+    with tempfile.TemporaryDirectory(prefix="home-", dir=shared) as folder:
+        yield pathlib.Path(folder)
+
+
+@pytest.fixture
+def postern(binary, home, internet):
+    product = Postern(binary, home)
+    yield product
+    product.close()
+
+
+@pytest.fixture
+def new_origin(internet, public_ca, request):
+    def make(name, kind="public", certificate=None):
+        address = internet.new_address(kind)
+        internet.dns.add(name, address)
+        made = Origin(internet, name, address, certificate or public_ca.issue(name, address))
+        request.addfinalizer(made.close)
+        return made
+    return make
+
+
+@pytest.fixture
+def origin(new_origin):
+    return new_origin("origin.example.com")
+
+
+@pytest.fixture
+def new_server(internet, request):
+    """Serves a bare TCP port of a new host."""
+    def make(name, port, handle, kind="public"):
+        address = internet.new_address(kind)
+        internet.dns.add(name, address)
+        made = Server(internet.socket(address, port), handle)
+        made.address = address
+        request.addfinalizer(made.close)
+        return made
+    return make
+
+
+@pytest.fixture
+def site(internet, public_ca, shared):
+    """nginx, with git's HTTP back end, as site.example.com."""
+    with tempfile.TemporaryDirectory(prefix="site-", dir=shared) as folder:
+        made = Site(internet, public_ca, pathlib.Path(folder))
+        yield made
+        made.close()
