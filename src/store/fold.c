@@ -176,9 +176,13 @@ static bool fold(struct store *store, struct source *sources, size_t count, stru
 bool fold_journals(struct store *store, struct journal *journals, size_t count, bool last,
                    struct error *err) {
     struct source sources[SOURCES_MAX];
-    for (size_t i = 0; i < count; i++)
-        sources[i] = (struct source){.journal = &journals[i], .finished = last};
-    return fold(store, sources, count, err);
+    for (size_t done = 0, batch; done < count; done += batch) {
+        batch = MIN(count - done, SOURCES_MAX);
+        for (size_t i = 0; i < batch; i++)
+            sources[i] = (struct source){.journal = &journals[done + i], .finished = last};
+        if (!fold(store, sources, batch, err)) return false;
+    }
+    return true;
 }
 
 bool fold_folder(struct store *store, bool live, struct error *err) {

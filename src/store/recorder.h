@@ -7,7 +7,7 @@
 
 struct recorder;
 
-/* Also folds what dead processes left. Each of up to 256 lanes has a journal of journal_size. */
+/* Also folds what dead processes left. Each lane has a journal of journal_size. */
 MUST_USE struct recorder *recorder_start(struct store *store, size_t lanes, size_t journal_size,
                                          struct error *err);
 /* Never blocks; one thread at a time uses a lane. For an outcome, decision is the ticket that its

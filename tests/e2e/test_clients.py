@@ -58,8 +58,7 @@ def test_git_clones_through_a_tunnel(postern, site, public_ca, home):
 
 
 def test_git_clones_and_pushes_with_an_added_credential(postern, site, home):
-    postern.serve(credentials=[postern.credential(site, prefix=None, basic_user="x-access-token")],
-                  )
+    postern.serve(credentials=[postern.credential(site, prefix=None, basic_user="x-access-token")])
     env, clone = variables(postern, postern.ca), home / "secret"
     postern.execute("git", "clone", site.https("/secret.git"), env=env)
     (clone / "large").write_bytes(random.Random(3).randbytes(3_000_000))

@@ -58,7 +58,8 @@ def test_a_credential_goes_nowhere_else(postern, origin, new_origin):
     postern.get(below.https(), placeholder)
     postern.get(f"https://{origin.address}/", placeholder)
     postern.inspected(origin.name).ask("TRACE", "/", f"Host: {origin.name}", placeholder)
-    for target, host in ("/", below.name), ("/", f"{origin.name}:8443"), (below.https(), origin.name):
+    for target, host in [("/", below.name), ("/", f"{origin.name}:8443"),
+                         (below.https(), origin.name)]:
         reply = postern.inspected(origin.name).ask("GET", target, f"Host: {host}")
         assert reply.refusal == (403, "host_mismatch")
     assert [each["Authorization"] for each in origin.seen + below.seen] == [
@@ -109,7 +110,8 @@ def test_certificates_satisfy_a_strict_verifier_and_are_cached(postern, new_orig
     first, second = (postern.inspected(name).socket.getpeercert(True) for _ in range(2))
     assert first == second
     leaf = x509.load_der_x509_certificate(first).extensions.get_extension_for_class
-    root = x509.load_pem_x509_certificate(postern.ca.read_bytes()).extensions.get_extension_for_class
+    pem = postern.ca.read_bytes()
+    root = x509.load_pem_x509_certificate(pem).extensions.get_extension_for_class
     assert leaf(x509.AuthorityKeyIdentifier).value.key_identifier == root(
         x509.SubjectKeyIdentifier).value.digest != leaf(x509.SubjectKeyIdentifier).value.digest
     assert root(x509.KeyUsage).value.key_cert_sign
@@ -168,7 +170,8 @@ def test_without_a_known_token_nothing_is_even_resolved(postern, origin, tokens,
         assert reply["Proxy-Authenticate"].startswith("Basic")
     assert wire.body(wire.ask("CONNECT", f"{origin.name}:443")).status == 407
     assert dns.questions == []
-    assert postern.curl("--proxy-anyauth", "-U", f"x:{tokens['guest']}", origin.https()).text == "ok"
+    challenged = postern.curl("--proxy-anyauth", "-U", f"x:{tokens['guest']}", origin.https())
+    assert challenged.text == "ok"
 
 
 def test_a_listener_off_loopback_needs_clients(postern):
