@@ -80,7 +80,8 @@ static void begin_reply(struct call_http1 *call, const struct http_head *head) {
 
 static enum progress receive_head(struct call_http1 *call, struct stream *stream, bool *changed) {
     if (call->reply->head) return PROGRESS_PENDING;
-    if (queue_len(&stream->in) <= call->input.parser.searched) *changed |= stream_fill(stream);
+    /* What came behind an interim reply is searched first, and the next turn reads on. */
+    *changed |= queue_len(&stream->in) > call->input.parser.searched || stream_fill(stream);
     struct str in = queue_view(&stream->in);
     if (in.len) {
         call->output.keeps_copy = false;

@@ -113,6 +113,17 @@ def test_interim_replies_come_before_the_body_is_sent(client, origin):
     assert client.send("body").reply().text == "body"
 
 
+def test_a_head_that_begins_in_one_read_with_an_interim_reply_is_read_to_its_end(postern, origin):
+    def hint_and_close(wire, request):
+        wire.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, 1)
+        wire.send("HTTP/1.1 103 Early Hints\r\n\r\nHTTP/1.1 200 OK\r\n")
+        return CLOSE
+    origin.routes["/"] = hint_and_close
+    wire = postern.serve().wire()
+    assert wire.ask("GET", origin.http()).status == 103
+    assert wire.reply().refusal == (502, "upstream_closed")
+
+
 def test_a_reply_with_no_body_leaves_the_connection_usable(client, origin):
     origin.routes["/big"] = ok(b"x" * 1234)
     origin.routes["/same"] = b"HTTP/1.1 304 Not Modified\r\nContent-Length: 9\r\n\r\n"
