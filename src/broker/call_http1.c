@@ -69,7 +69,7 @@ static enum progress start_over(struct call_http1 *call) {
 static void begin_reply(struct call_http1 *call, const struct http_head *head) {
     call->has_reply = true;
     call->keeps_alive = head->keep_alive;
-    call->outlasts_reply = head->keep_alive && head->status < 300;
+    call->outlasts_reply = head->status >= 200 && head->status < 300;
     call->passage->status = head->status;
     http1_body_start(&call->input.body, head->framing, head->content_length);
     if (head->status != 101) return;
@@ -121,7 +121,8 @@ static enum progress receive_body(struct call_http1 *call, struct stream *stream
 
     /* An origin that says yes early may still be reading. One that says no wants no more. */
     bool is_sent = call->output.done && !stream_backlog(stream) && !stream->broken;
-    if (!is_sent && call->outlasts_reply && !stream->broken) return PROGRESS_PENDING;
+    if (!is_sent && call->outlasts_reply && !stream->broken && !stream->ended)
+        return PROGRESS_PENDING;
     if (is_sent && call->keeps_alive && !stream->ended && !queue_len(&stream->in)) {
         stream_expect_silence(stream);
         origin_release(&call->origin, call->passage);

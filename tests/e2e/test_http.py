@@ -212,6 +212,20 @@ def test_an_early_refusal_of_an_upload_reaches_the_client(client, origin):
     assert client.ask("POST", client.target("/"), client.host, body=BIG).text == "too big"
 
 
+@pytest.mark.parametrize("connection", ["keep-alive", "close"])
+def test_an_upload_goes_on_after_an_early_yes(client, origin, connection):
+    def accept(wire, request):
+        wire.send(ok(b"", f"Connection: {connection}"))
+        wire.body(request)
+        return CLOSE
+    origin.routes["/"] = accept
+    client.send(f"PUT {client.target('/')} HTTP/1.1\r\n{client.host}\r\n"
+                f"Content-Length: {len(BIG)}\r\n\r\n")
+    assert client.reply().status == 200
+    client.send(BIG)
+    assert eventually(lambda: origin.seen[0].body) == BIG
+
+
 def test_a_websocket_carries_frames_both_ways(client, origin):
     def upgrade(wire, request):
         wire.send("HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\n"
