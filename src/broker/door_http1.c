@@ -130,6 +130,8 @@ static bool read_body(struct door_http1 *self) {
     enum flow flow = http1_receive_body(&self->input, client, &exchange->request);
     if (flow == FLOW_STILL || flow == FLOW_MOVED) return flow == FLOW_MOVED;
     self->stopped_reading = true;
+    /* A client may give its body up once it has an answer (RFC 9112, 9.5). */
+    if (flow == FLOW_CUT && client->ended && self->has_reply) return true;
     exchange_fail(exchange, REASON_BAD_REQUEST, 0,
                   flow == FLOW_CUT ? "the request's body was cut" : self->input.parser.fault);
     return true;
@@ -206,6 +208,9 @@ static enum step serve(struct door_http1 *self) {
         stream_reset(client);
         return STEP_DROP;
     }
+    /* The reply is whole, and the origin waits for a body that will not come. */
+    if (!exchange->is_over && self->stopped_reading && self->has_reply && self->output.done)
+        return STEP_CLOSE;
     if (changed) exchange_wake(exchange);
     return changed ? STEP_AGAIN : STEP_WAIT;
 }

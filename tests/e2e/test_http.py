@@ -226,6 +226,34 @@ def test_an_upload_goes_on_after_an_early_yes(client, origin, connection):
     assert eventually(lambda: origin.seen[0].body) == BIG
 
 
+@pytest.mark.parametrize("status", [200, 413])
+def test_a_client_may_give_its_upload_up_and_still_get_the_early_reply(postern, origin, status):
+    has_ended = threading.Event()
+
+    def answer(wire, request):
+        wire.send(f"HTTP/1.1 {status} Early\r\nContent-Length: 4\r\n\r\n")
+        has_ended.wait()
+        time.sleep(0.2)
+        wire.send("text").read()
+    origin.routes["/"] = answer
+    wire = postern.serve().wire()
+    head = wire.send(f"PUT {origin.http()} HTTP/1.1\r\nContent-Length: 9\r\n\r\nabc").head()
+    wire.socket.shutdown(socket.SHUT_WR)
+    has_ended.set()
+    assert (wire.body(head).text, wire.read()) == ("text", b"")
+    postern.stop()
+    assert pick(postern.audit(), "decision", "status") == [("allow", status)]
+
+
+def test_a_websocket_that_its_client_resets_is_not_recorded_as_refused(client, postern, origin):
+    origin.routes["/"] = lambda wire, request: wire.send(
+        "HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\n\r\n").read()
+    client.ask("GET", client.target("/"), client.host, "Upgrade: websocket", "Connection: Upgrade")
+    client.reset()
+    eventually(lambda: postern.audit()[0]["status"])
+    assert pick(postern.audit(), "decision", "status") == [("allow", 101)]
+
+
 def test_a_websocket_carries_frames_both_ways(client, origin):
     def upgrade(wire, request):
         wire.send("HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\n"
