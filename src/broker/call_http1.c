@@ -116,6 +116,11 @@ static enum progress receive_body(struct call_http1 *call, struct stream *stream
     if (flow == FLOW_MALFORMED)
         return fail(call, REASON_UPSTREAM_BAD_REPLY, call->input.parser.fault);
     if (flow == FLOW_CUT) return fail(call, REASON_UPSTREAM_CLOSED, "the reply's body was cut");
+    /* RFC 9112, 9.8. A client that speaks TLS gets the same ending, and judges for itself. */
+    if (call->reply->ragged && !call->session->client->tls && call->passage->status != 101) {
+        call->reply->ended = false;
+        return fail(call, REASON_UPSTREAM_CLOSED, "the reply ended without TLS's close_notify");
+    }
     *changed |= flow == FLOW_MOVED;
     if (!call->reply->ended) return PROGRESS_PENDING;
 

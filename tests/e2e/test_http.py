@@ -254,6 +254,15 @@ def test_a_websocket_that_its_client_resets_is_not_recorded_as_refused(client, p
     assert pick(postern.audit(), "decision", "status") == [("allow", 101)]
 
 
+def test_a_tls_reply_that_ends_without_close_notify_is_cut_for_a_plain_client(postern, origin):
+    origin.routes["/"] = lambda wire, request: wire.send("HTTP/1.1 200 OK\r\n\r\nabc") and CLOSE
+    wire = postern.serve().wire()
+    wire.send(f"GET {origin.https()} HTTP/1.1\r\n\r\n").head()
+    assert wire.chunk() == b"abc"
+    with pytest.raises(EOFError):
+        wire.chunk()
+
+
 def test_a_websocket_carries_frames_both_ways(client, origin):
     def upgrade(wire, request):
         wire.send("HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\n"
