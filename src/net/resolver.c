@@ -3,6 +3,7 @@
 #include <ares.h>
 #include <stdlib.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 #include "base/cache.h"
 #include "base/clock.h"
@@ -16,7 +17,8 @@
 
 struct resolver {
     const struct endpoints *servers;
-    ares_channel channel; /* Made on first use. */
+    ares_channel channel;          /* Made on first use. */
+    struct timespec settings_time; /* When resolv.conf had last changed, as of the channel. */
     struct task timeouts;
     struct list sockets;
     struct table queries;
@@ -114,6 +116,20 @@ static bool open_channel(struct resolver *resolver) {
     return resolver->channel;
 }
 
+/* c-ares reads resolv.conf once, but a VPN or another network changes it. */
+static void drop_stale_channel(struct resolver *resolver) {
+    struct stat file;
+    if (resolver->servers->count || resolver->queries.count || stat("/etc/resolv.conf", &file) != 0)
+        return;
+    if (resolver->channel && (file.st_ctim.tv_sec != resolver->settings_time.tv_sec ||
+                              file.st_ctim.tv_nsec != resolver->settings_time.tv_nsec)) {
+        ares_destroy(resolver->channel);
+        resolver->channel = NULL;
+        task_end(&resolver->timeouts);
+    }
+    resolver->settings_time = file.st_ctim;
+}
+
 struct resolver *resolver_new(struct loop *loop, const struct endpoints *servers) {
     struct resolver *resolver = calloc(1, sizeof *resolver);
     if (!resolver) return NULL;
@@ -197,6 +213,7 @@ static void on_reply(void *arg, int status, UNUSED int timeouts, struct ares_add
 }
 
 static struct query *query_new(struct resolver *resolver, const struct host *host) {
+    drop_stale_channel(resolver);
     if (resolver->queries.count >= QUERIES_MAX || (!resolver->channel && !open_channel(resolver)))
         return NULL;
     struct query *query = malloc(sizeof *query);

@@ -84,3 +84,14 @@ def test_a_slow_upload_outlasts_the_idle_limit(postern, origin):
         time.sleep(0.1)
         wire.send("x")
     assert wire.reply().text == "x" * 25
+
+
+def test_the_broker_outlasts_a_change_of_dns_server(postern, origin, shared):
+    settings = shared / "resolv.conf"
+    working = settings.read_text()
+    settings.write_text("nameserver 127.0.0.9\n")
+    try:
+        assert postern.serve().get(origin.http()).refusal == (502, "unresolvable")
+    finally:
+        settings.write_text(working)
+    assert postern.get(origin.http()).text == "ok"
