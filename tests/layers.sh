@@ -12,7 +12,8 @@ may_use() {
     store | sandbox) echo base proto policy config ;;
     net) echo base proto policy config store ;;
     broker) echo base proto policy config store net ;;
-    cli) echo base proto policy config store net broker sandbox ;;
+    skill | console) echo base proto policy config store net broker sandbox ;;
+    cli) echo base proto policy config store net broker sandbox skill console ;;
     *) echo "src/$1 has no place in $0; add one" >&2 && return 1 ;;
     esac
 }

@@ -1,6 +1,7 @@
 /* What one kind of client may do. The config fills these in, and nothing changes them later. */
 #pragma once
 
+#include "policy/confinement.h"
 #include "policy/rules.h"
 
 enum action { ACTION_DENY, ACTION_ALLOW, ACTION_AUDIT };
@@ -37,6 +38,7 @@ struct profile {
     const char *name;
     struct credentials credentials;
     struct network_rules network;
+    struct confinement confinement;
 };
 
 bool ports_have(const struct ports *ports, uint16_t port);

@@ -4,62 +4,90 @@
 #include "base/str.h"
 
 /* A refusal comes first, so that a zeroed value refuses. */
-#define REASONS(X) /* name, code, HTTP status, RFC 9209 error, meaning, next step */         \
-    X(HOST_NOT_ALLOWED, "host_not_allowed", 403, "http_request_denied",                      \
-      "No rule allows this host.", "Ask the user to add it to network.allow.")               \
-    X(HOST_DENIED, "host_denied", 403, "http_request_denied", "A rule denies this host.",    \
-      "Ask the user to take it off network.deny or network.deny_ranges.")                    \
-    X(PRIVATE_ADDRESS, "private_address", 403, "destination_ip_prohibited",                  \
-      "The address is not on the public internet.",                                          \
-      "Ask the user to add it to network.allow_ranges.")                                     \
-    X(METADATA_ADDRESS, "metadata_address", 403, "destination_ip_prohibited",                \
-      "This is a cloud metadata service, which hands out the machine's credentials.",        \
-      "No setting opens it.")                                                                \
-    X(ENCODED_ADDRESS, "encoded_address", 403, "destination_ip_prohibited",                  \
-      "The name spells out an address that is not public.",                                  \
-      "Ask the user to add that address to network.allow_ranges.")                           \
-    X(UNRESOLVABLE, "unresolvable", 502, "dns_error", "DNS gave no address for the name.",   \
-      "Check its spelling, or ask the user to check dns.servers.")                           \
-    X(SCHEME_DENIED, "scheme_denied", 403, "http_request_denied",                            \
-      "The URL's scheme is not a web one.", "Use http or https.")                            \
-    X(HOST_MISMATCH, "host_mismatch", 403, "http_request_denied",                            \
-      "The TLS server name or the Host header is not the tunnel's host.",                    \
-      "Open a tunnel to the host that you mean, by name.")                                   \
-    X(DIRECT_GRANT_REQUIRED, "direct_grant_required", 403, "http_request_denied",            \
-      "This is not web traffic on a web port.",                                              \
-      "For a web server, ask the user to add its port to network.ports.")                    \
-    X(AUTH_REQUIRED, "auth_required", 407, "http_request_denied",                            \
-      "The proxy needs a valid client token.",                                               \
-      "Put the token in the proxy's URL as the password.")                                   \
-    X(BAD_REQUEST, "bad_request", 400, "http_request_error",                                 \
-      "The request is malformed or ambiguous.", "Correct it and send it again.")             \
-    X(LIMIT_EXCEEDED, "limit_exceeded", 503, "http_request_denied", "A limit was reached.",  \
-      "Send less, or ask the user to raise it under limits.")                                \
-    X(AUDIT_UNAVAILABLE, "audit_unavailable", 503, "proxy_internal_error",                   \
-      "The request could not be recorded, so it was not sent.",                              \
-      "Try again, or ask the user to check the state folder's disk.")                        \
-    X(CLIENT_TLS, "client_tls", 400, "http_request_error",                                   \
-      "The client did not accept the certificate that postern shows for an inspected host.", \
-      "Trust the certificate from `postern ca`, or ask the user to add the host to "         \
-      "network.no_inspect.")                                                                 \
-    X(UPSTREAM_UNREACHABLE, "upstream_unreachable", 502, "destination_unavailable",          \
-      "No address of the origin took the connection.",                                       \
-      "Check the host and port, or try again later.")                                        \
-    X(UPSTREAM_TIMEOUT, "upstream_timeout", 504, "connection_timeout",                       \
-      "The origin did not answer in time.",                                                  \
-      "Try again, or ask the user to raise the timeout under limits.")                       \
-    X(UPSTREAM_CERTIFICATE, "upstream_certificate", 502, "tls_certificate_error",            \
-      "The origin's certificate cannot be trusted.",                                         \
-      "For a private CA, ask the user to name it in tls.upstream_ca.")                       \
-    X(UPSTREAM_TLS, "upstream_tls", 502, "tls_protocol_error",                               \
-      "The TLS handshake with the origin failed.",                                           \
-      "Check that the port speaks TLS 1.2 or later, or ask the user to add the host to "     \
-      "network.no_inspect.")                                                                 \
-    X(UPSTREAM_CLOSED, "upstream_closed", 502, "connection_terminated",                      \
-      "The origin closed the connection before its reply was whole.",                        \
-      "Try again if that is safe.")                                                          \
-    X(UPSTREAM_BAD_REPLY, "upstream_bad_reply", 502, "http_protocol_error",                  \
-      "The origin's reply is not valid HTTP.", "Check the URL's scheme and port.")           \
+#define REASONS(X) /* name, code, HTTP status, RFC 9209 error, meaning, next step */               \
+    X(HOST_NOT_ALLOWED, "host_not_allowed", 403, "http_request_denied",                            \
+      "No rule allows this host.", "Ask the user to add it to network.allow.")                     \
+    X(HOST_DENIED, "host_denied", 403, "http_request_denied", "A rule denies this host.",          \
+      "Ask the user to take it off network.deny or network.deny_ranges.")                          \
+    X(PRIVATE_ADDRESS, "private_address", 403, "destination_ip_prohibited",                        \
+      "The address is not on the public internet.",                                                \
+      "Ask the user to add it to network.allow_ranges.")                                           \
+    X(METADATA_ADDRESS, "metadata_address", 403, "destination_ip_prohibited",                      \
+      "This is a cloud metadata service, which hands out the machine's credentials.",              \
+      "No setting opens it.")                                                                      \
+    X(ENCODED_ADDRESS, "encoded_address", 403, "destination_ip_prohibited",                        \
+      "The name spells out an address that is not public.",                                        \
+      "Ask the user to add that address to network.allow_ranges.")                                 \
+    X(UNRESOLVABLE, "unresolvable", 502, "dns_error", "DNS gave no address for the name.",         \
+      "Check its spelling, or ask the user to check dns.servers.")                                 \
+    X(SCHEME_DENIED, "scheme_denied", 403, "http_request_denied",                                  \
+      "The URL's scheme is not a web one.", "Use http or https.")                                  \
+    X(HOST_MISMATCH, "host_mismatch", 403, "http_request_denied",                                  \
+      "The TLS server name or the Host header is not the tunnel's host.",                          \
+      "Open a tunnel to the host that you mean, by name.")                                         \
+    X(NETWORK_OFFLINE, "network_offline", 403, "http_request_denied", "This run has no network.",  \
+      "Ask the user to run it with --mode controlled.")                                            \
+    X(METHOD_DENIED, "method_denied", 403, "http_request_denied",                                  \
+      "The rules do not allow this method or path on this host.",                                  \
+      "Ask the user to widen the host's rule, or to unset network.read_only.")                     \
+    X(UPLOAD_CONFIRMATION_REQUIRED, "upload_confirmation_required", 403, "http_request_denied",    \
+      "This sends a file out, which a person must confirm.",                                       \
+      "Ask the user to approve it, or to change confirm.upload.")                                  \
+    X(SENSITIVE_EGRESS_CONFIRMATION_REQUIRED, "sensitive_egress_confirmation_required", 403,       \
+      "http_request_denied",                                                                       \
+      "This sends out what looks like a secret, which a person must confirm.",                     \
+      "Leave it out, or ask the user to approve it or to change confirm.sensitive_egress.")        \
+    X(REMOTE_DESTRUCTIVE_CONFIRMATION_REQUIRED, "remote_destructive_confirmation_required", 403,   \
+      "http_request_denied", "This destroys something remote, which a person must confirm.",       \
+      "Ask the user to approve it, or to change confirm.remote_destructive.")                      \
+    X(DANGEROUS_COMMAND, "dangerous_command", 403, "http_request_denied",                          \
+      "The command would do lasting damage to this machine.",                                      \
+      "Narrow it, or ask the user to run it or to add its rule to screening.off.")                 \
+    X(RISKY_SCRIPT, "risky_script", 403, "http_request_denied",                                    \
+      "The script holds a dangerous command.",                                                     \
+      "Take that line out, or ask the user to add its rule to screening.off.")                     \
+    X(PROXY_BYPASS, "proxy_bypass", 403, "http_request_denied", "This would go around the proxy.", \
+      "Use TCP, and leave the proxy settings as they are.")                                        \
+    X(DESKTOP_DENIED, "desktop_denied", 403, "http_request_denied",                                \
+      "The desktop and the host's services are shut to this run.",                                 \
+      "Ask the user to set desktop, or to name the socket under sockets.")                         \
+    X(PROTECTED_PATH, "protected_path", 403, "http_request_denied", "The path is protected.",      \
+      "Ask the user to change it, or to add it to filesystem.write.")                              \
+    X(DIRECT_GRANT_REQUIRED, "direct_grant_required", 403, "http_request_denied",                  \
+      "This is not web traffic on a web port.",                                                    \
+      "For a web server, ask the user to add its port to network.ports.")                          \
+    X(AUTH_REQUIRED, "auth_required", 407, "http_request_denied",                                  \
+      "The proxy needs a valid client token.",                                                     \
+      "Put the token in the proxy's URL as the password.")                                         \
+    X(BAD_REQUEST, "bad_request", 400, "http_request_error",                                       \
+      "The request is malformed or ambiguous.", "Correct it and send it again.")                   \
+    X(LIMIT_EXCEEDED, "limit_exceeded", 503, "http_request_denied", "A limit was reached.",        \
+      "Send less, or ask the user to raise it under limits.")                                      \
+    X(AUDIT_UNAVAILABLE, "audit_unavailable", 503, "proxy_internal_error",                         \
+      "The request could not be recorded, so it was not sent.",                                    \
+      "Try again, or ask the user to check the state folder's disk.")                              \
+    X(CLIENT_TLS, "client_tls", 400, "http_request_error",                                         \
+      "The client did not accept the certificate that postern shows for an inspected host.",       \
+      "Trust the certificate from `postern ca`, or ask the user to add the host to "               \
+      "network.no_inspect.")                                                                       \
+    X(UPSTREAM_UNREACHABLE, "upstream_unreachable", 502, "destination_unavailable",                \
+      "No address of the origin took the connection.",                                             \
+      "Check the host and port, or try again later.")                                              \
+    X(UPSTREAM_TIMEOUT, "upstream_timeout", 504, "connection_timeout",                             \
+      "The origin did not answer in time.",                                                        \
+      "Try again, or ask the user to raise the timeout under limits.")                             \
+    X(UPSTREAM_CERTIFICATE, "upstream_certificate", 502, "tls_certificate_error",                  \
+      "The origin's certificate cannot be trusted.",                                               \
+      "For a private CA, ask the user to name it in tls.upstream_ca.")                             \
+    X(UPSTREAM_TLS, "upstream_tls", 502, "tls_protocol_error",                                     \
+      "The TLS handshake with the origin failed.",                                                 \
+      "Check that the port speaks TLS 1.2 or later, or ask the user to add the host to "           \
+      "network.no_inspect.")                                                                       \
+    X(UPSTREAM_CLOSED, "upstream_closed", 502, "connection_terminated",                            \
+      "The origin closed the connection before its reply was whole.",                              \
+      "Try again if that is safe.")                                                                \
+    X(UPSTREAM_BAD_REPLY, "upstream_bad_reply", 502, "http_protocol_error",                        \
+      "The origin's reply is not valid HTTP.", "Check the URL's scheme and port.")                 \
     X(ALLOWED, "allowed", 200, "", "The rules allow it.", "")
 
 #define AS_ENUM(name, ...) REASON_##name,

@@ -1,0 +1,41 @@
+/* What a profile says about the sandbox of a run. */
+#pragma once
+
+#include "base/arena.h"
+
+/* Each list of words is in its enum's order. */
+enum mode { MODE_CONTROLLED, MODE_LOCAL_AUDIT, MODE_OFFLINE };
+#define MODE_WORDS "controlled local-audit offline"
+
+enum file_mode { FILES_OPEN, FILES_WORKSPACE_WRITE, FILES_WORKSPACE_ONLY, FILES_BY_MODE };
+#define FILE_MODE_WORDS "open workspace-write workspace-only"
+
+/* The paths are absolute. */
+struct file_rules {
+    enum file_mode mode;
+    struct strings write, protect, hide, show;
+    bool trash;
+};
+
+struct env_rules {
+    bool strict;
+    struct strings pass; /* Names, in which "*" stands for any text. */
+    struct strings set;  /* "NAME=value" */
+};
+
+struct confinement {
+    enum mode mode;
+    struct file_rules files;
+    struct env_rules env;
+    bool desktop, gpu;
+    struct strings sockets; /* Absolute paths, "ssh-agent" or "gpg-agent". */
+};
+
+const char *mode_name(enum mode mode);
+const char *file_mode_name(enum file_mode mode);
+/* Never FILES_BY_MODE. */
+enum file_mode confinement_file_mode(const struct confinement *confinement);
+/* Whether the desktop and the host's Unix sockets are open. */
+static inline bool confinement_shows_desktop(const struct confinement *confinement) {
+    return confinement->desktop || confinement->mode == MODE_LOCAL_AUDIT;
+}
