@@ -5,9 +5,18 @@
 #include "net/tls.h"
 #include "store/recorder.h"
 
+struct session;
+struct worker;
+
+/* A socket that the workers watch. With neither function it takes a proxy's clients. */
 struct listener {
     int fd;
-    struct endpoint endpoint;
+    struct endpoint endpoint; /* Port 0 if it is not on this machine's own network. */
+    /* Makes the first door of an accepted connection. NULL: close it. */
+    struct door *(*open)(struct session *session, const struct listener *listener);
+    /* For a socket that takes messages, not connections: handles one. False: none waits. */
+    bool (*receive)(struct worker *worker, const struct listener *listener);
+    void *context;
 };
 
 struct listeners {
@@ -25,6 +34,9 @@ struct broker {
     struct client anonymous; /* Who a client is when no token is asked for. */
     bool wants_tokens;
     const char *source, *run; /* For the records. run may be NULL. */
+    /* May be NULL. Workers show it each record that refuses. */
+    void (*on_refusal)(void *context, const struct record *record);
+    void *refusal_context;
 
     struct endpoints endpoints;
     struct worker *workers;

@@ -12,7 +12,12 @@ void gate_open(struct passage *passage, struct worker *worker, struct task *task
 }
 
 void gate_enclose(struct passage *passage, struct passage *tunnel) {
-    tunnel->inner_count++;
+    if (!tunnel->inner_count++ && gate_has_failed(tunnel)) {
+        passage->judgement = tunnel->judgement;
+        passage->detail = tunnel->detail;
+        passage->status = tunnel->status;
+        passage->is_judged = passage->is_recorded = true;
+    }
     if (!tunnel->has_lookup || tunnel->lookup.progress != PROGRESS_DONE) return;
     passage->lookup = (struct lookup){.progress = PROGRESS_DONE, .answer = tunnel->lookup.answer};
     passage->has_lookup = true;

@@ -33,7 +33,8 @@ struct passage {
 /* Then set `request`, and end with gate_close. */
 void gate_open(struct passage *passage, struct worker *worker, struct task *task,
                const struct client *client, const char *backend);
-/* Makes this a request inside a tunnel, so that the name is not resolved again. */
+/* Makes this a request inside a tunnel, so that the name is not resolved again. The first request
+ * in a refused tunnel carries that refusal to the client, and gets no record of its own. */
 void gate_enclose(struct passage *passage, struct passage *tunnel);
 /* Judges the name, resolves it once and vets the answer. PROGRESS_FAILED: refused, and recorded. */
 enum progress gate_judge(struct passage *passage);

@@ -28,31 +28,52 @@ static struct str name_loan(const struct loan *loan, char *out, size_t size) {
     return (struct str){out, len};
 }
 
-uint64_t report_decision(const struct passage *passage, bool awaits_outcome) {
+struct decision_text {
+    char method[64], host[HOST_MAX + 1], path[RECORD_TEXT_MAX], address[IP_TEXT_SIZE],
+        credentials[256];
+};
+
+/* The record borrows from *text. */
+static struct record describe(const struct passage *passage, struct decision_text *text) {
     const struct broker *broker = passage->worker->broker;
     const struct secrets *secrets = &broker->config->secrets;
     const struct request *request = &passage->request;
-    char method[64], host[HOST_MAX + 1], path[RECORD_TEXT_MAX], address[IP_TEXT_SIZE],
-        credentials[256];
+    const struct profile *profile = passage->client ? passage->client->profile : NULL;
     struct record record = {
         .time_ms = clock_wall_ms(),
-        .awaits_outcome = awaits_outcome,
         .run = str_of(broker->run),
         .subject = str_of(passage->client ? passage->client->subject : broker->anonymous.subject),
         .source = str_of(broker->source),
+        .mode = str_of(profile && profile->confines ? mode_name(profile->confinement.mode) : NULL),
         .backend = str_of(passage->backend),
-        .method = mask_text(secrets, request->method, method, sizeof method),
-        .host = mask_text(secrets, host_view(&request->host), host, sizeof host),
+        .method = mask_text(secrets, request->method, text->method, sizeof text->method),
+        .host = mask_text(secrets, host_view(&request->host), text->host, sizeof text->host),
         .port = request->port,
-        .path = mask_text(secrets, url_path(request->target), path, sizeof path),
-        .credential = name_loan(&passage->loan, credentials, sizeof credentials),
+        .path = mask_text(secrets, url_path(request->target), text->path, sizeof text->path),
+        .credential = name_loan(&passage->loan, text->credentials, sizeof text->credentials),
     };
     if (!record.path.len && protocol_is_http(request->protocol) &&
         !str_eq(request->method, STR("CONNECT")) && request->method.len)
         record.path = STR("/");
     add_verdict(&record, passage);
-    add_findings(&record, passage, address);
-    return recorder_write(broker->recorder, passage->worker->number, &record, 0);
+    add_findings(&record, passage, text->address);
+    return record;
+}
+
+static void show_refusal(const struct passage *passage) {
+    const struct broker *broker = passage->worker->broker;
+    if (!broker->on_refusal || !verdict_blocks(passage->judgement.verdict)) return;
+    struct decision_text text;
+    struct record record = describe(passage, &text);
+    broker->on_refusal(broker->refusal_context, &record);
+}
+
+uint64_t report_decision(const struct passage *passage, bool awaits_outcome) {
+    struct decision_text text;
+    struct record record = describe(passage, &text);
+    record.awaits_outcome = awaits_outcome;
+    show_refusal(passage);
+    return recorder_write(passage->worker->broker->recorder, passage->worker->number, &record, 0);
 }
 
 void report_outcome(const struct passage *passage) {
@@ -65,6 +86,7 @@ void report_outcome(const struct passage *passage) {
         .duration_ms = worker->loop.now_ms - passage->started_ms,
     };
     if (gate_has_failed(passage)) add_verdict(&record, passage);
+    show_refusal(passage);
     add_findings(&record, passage, address);
     recorder_write(worker->broker->recorder, worker->number, &record, passage->ticket);
 }

@@ -62,7 +62,7 @@ enum step session_hand_over(struct session *session, struct door *next) {
     return next ? STEP_AGAIN : STEP_DROP;
 }
 
-void session_start(struct worker *worker, int fd) {
+void session_start(struct worker *worker, const struct listener *listener, int fd) {
     struct session *session = calloc(1, sizeof *session);
     if (!session) {
         close(fd);
@@ -74,7 +74,9 @@ void session_start(struct worker *worker, int fd) {
     list_append(&worker->sessions, &session->link);
     task_init(&session->task, &worker->loop, run);
     session->client = stream_new(&session->task, fd);
-    if (session->client && count <= worker->limits->connections + SURPLUS_MAX)
+    if (session->client && listener->open && !session->is_surplus)
+        session->door = listener->open(session, listener);
+    if (session->client && !listener->open && count <= worker->limits->connections + SURPLUS_MAX)
         session->door = door_http1_new(session, NULL);
     if (session->door) task_wake(&session->task);
     else session_free(session);

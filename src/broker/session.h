@@ -33,7 +33,7 @@ struct session {
 };
 
 /* Takes the socket. */
-void session_start(struct worker *worker, int fd);
+void session_start(struct worker *worker, const struct listener *listener, int fd);
 void sessions_end(struct worker *worker);
 /* Returns the step that hands the connection to the next door, which may be NULL for no memory. */
 enum step session_hand_over(struct session *session, struct door *next);

@@ -44,9 +44,14 @@ static enum step relay(struct door *door) {
         if (!origin->shut) stream_reset(origin);
         return STEP_DROP;
     }
-    if (changed) return go_on(tunnel, relay, limits_of(tunnel)->idle_timeout_ms);
+    /* Once the origin has spoken, a silence may be a pause in a reply that cannot be seen. */
+    const struct limits *limits = limits_of(tunnel);
+    uint64_t patience_ms =
+        MAX(limits->idle_timeout_ms, origin->received ? limits->stream_timeout_ms : 0);
+    if (changed) return go_on(tunnel, relay, patience_ms);
     if (!task_is_due(&door->session->task)) return STEP_WAIT;
-    tunnel->passage.detail = "closed after limits.idle_timeout";
+    tunnel->passage.detail = origin->received ? "closed after limits.stream_timeout"
+                                              : "closed after limits.idle_timeout";
     return STEP_DROP;
 }
 
@@ -90,7 +95,8 @@ static enum step enter_tls(struct tunnel *tunnel, const struct host *server_name
     struct session *session = tunnel->door.session;
     const struct host *host = &tunnel->passage.request.host;
     tunnel->passage.request.protocol = PROTOCOL_TLS;
-    if (server_name->len ? !host_eq(server_name, host) : !host->is_ip && !tunnel->inspects) {
+    if ((server_name->len ? !host_eq(server_name, host) : !host->is_ip && !tunnel->inspects) ||
+        (gate_has_failed(&tunnel->passage) && !tunnel->inspects)) {
         queue_add(&session->client->out, access_denied);
         return refuse_inside(tunnel, REASON_HOST_MISMATCH,
                              server_name->len ? "the TLS hello names another host"
@@ -131,15 +137,27 @@ static enum step sniff(struct door *door) {
     return changed ? STEP_AGAIN : STEP_WAIT;
 }
 
+/* Clients hide the body of a refused CONNECT, and a captured connection has none. So where a
+ * request inside can be answered, the refusal becomes that answer. */
+static bool refuses_inside(const struct tunnel *tunnel) {
+    const struct passage *passage = &tunnel->passage;
+    return (tunnel->inspects || !tunnel->entrance->refuse) && !passage->judgement.is_raw &&
+           policy_is_web_port(passage->client->profile, &passage->request);
+}
+
 static enum step answer(struct tunnel *tunnel, enum progress progress) {
     struct stream *client = tunnel->door.session->client;
+    const struct entrance *entrance = tunnel->entrance;
     if (progress == PROGRESS_PENDING) return STEP_WAIT;
-    if (progress == PROGRESS_FAILED) {
-        tunnel->entrance->refuse(client, &tunnel->passage);
-        return STEP_CLOSE;
+    if (progress == PROGRESS_FAILED && !refuses_inside(tunnel)) {
+        if (entrance->refuse) entrance->refuse(client, &tunnel->passage);
+        else stream_reset(client);
+        return entrance->refuse ? STEP_CLOSE : STEP_DROP;
     }
-    tunnel->entrance->accept(client);
-    tunnel->passage.status = 200;
+    if (entrance->accept) entrance->accept(client);
+    if (progress == PROGRESS_DONE) tunnel->passage.status = 200;
+    if (progress == PROGRESS_DONE && tunnel->passage.judgement.is_raw)
+        return go_on(tunnel, relay, limits_of(tunnel)->idle_timeout_ms);
     return go_on(tunnel, sniff, limits_of(tunnel)->handshake_timeout_ms);
 }
 
@@ -153,7 +171,8 @@ static enum step judge(struct door *door) {
     struct tunnel *tunnel = tunnel_of(door);
     struct passage *passage = &tunnel->passage;
     enum progress progress = gate_judge(passage);
-    tunnel->inspects = policy_inspects(passage->client->profile, &passage->request);
+    tunnel->inspects =
+        !passage->judgement.is_raw && policy_inspects(passage->client->profile, &passage->request);
     if (progress != PROGRESS_DONE || tunnel->inspects) return answer(tunnel, progress);
     if (!gate_admit(passage, NULL)) return answer(tunnel, PROGRESS_FAILED);
     return go_on(tunnel, dial, limits_of(tunnel)->connect_timeout_ms);

@@ -5,7 +5,8 @@
 #include "broker/gate.h"
 #include "broker/session.h"
 
-/* How the door that asked for the tunnel answers its client. */
+/* How the door that asked for the tunnel answers its client. A captured connection, which asked
+ * for nothing, has neither function. */
 struct entrance {
     const char *backend;
     void (*accept)(struct stream *client);

@@ -21,11 +21,16 @@ struct acceptor {
 
 static void run_acceptor(struct task *task) {
     struct acceptor *acceptor = CONTAINER_OF(task, struct acceptor, task);
+    const struct listener *listener = acceptor->listener;
     if (!acceptor->is_watching)
-        acceptor->is_watching = watch_start(&acceptor->watch, task, acceptor->listener->fd);
+        acceptor->is_watching = watch_start(&acceptor->watch, task, listener->fd);
     for (int i = 0; i < ACCEPTS_A_TURN && acceptor->is_watching; i++) {
-        int fd = accept4(acceptor->listener->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-        if (fd >= 0) session_start(acceptor->worker, fd);
+        if (listener->receive) {
+            if (listener->receive(acceptor->worker, listener)) continue;
+            return;
+        }
+        int fd = accept4(listener->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+        if (fd >= 0) session_start(acceptor->worker, listener, fd);
         else if (errno == EAGAIN) return;
         else if (errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == ENOBUFS)
             acceptor->is_watching = false;

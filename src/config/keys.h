@@ -6,6 +6,8 @@
 
 /* Each takes the whole config as its field. */
 read_fn read_config, read_credentials, read_clients, read_profiles;
+/* Each takes its part of a profile's confinement. */
+read_fn read_mode, read_filesystem, read_env, read_sockets;
 
 /* Adds a profile that has the defaults. */
 struct profile *profile_add(struct config *config, const char *name);

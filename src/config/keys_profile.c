@@ -7,6 +7,8 @@ struct profile *profile_add(struct config *config, const char *name) {
     profile->name = name;
     profile->network.fallback = ACTION_ALLOW;
     profile->network.ports = (struct ports){web_ports, COUNT(web_ports)};
+    profile->confinement =
+        (struct confinement){.files = {.mode = FILES_BY_MODE, .trash = true}, .supervise = true};
     ARENA_PUSH(&config->arena, &config->profiles, profile);
     return profile;
 }
@@ -75,7 +77,7 @@ static bool read_network(struct reader *reader, const yaml_node_t *node, void *f
         {"models", NULL, 0},
         {"read_only", NULL, 0},
         {"direct", NULL, 0},
-        {"host_ports", NULL, 0},
+        KEY("host_ports", read_ports, struct network_rules, host_ports),
         {0},
     };
     return read_mapping(reader, node, keys, field);
@@ -103,13 +105,14 @@ static bool read_profile(struct reader *reader, const char *name, const yaml_nod
     static const struct key keys[] = {
         KEY("credentials", read_credential_ids, struct profile, credentials),
         KEY("network", read_network, struct profile, network),
-        {"mode", NULL, 0},
         {"confirm", NULL, 0},
-        {"filesystem", NULL, 0},
-        {"env", NULL, 0},
-        {"desktop", NULL, 0},
-        {"sockets", NULL, 0},
-        {"gpu", NULL, 0},
+        KEY("mode", read_mode, struct profile, confinement.mode),
+        KEY("filesystem", read_filesystem, struct profile, confinement.files),
+        KEY("env", read_env, struct profile, confinement.env),
+        KEY("desktop", read_bool, struct profile, confinement.desktop),
+        KEY("sockets", read_sockets, struct profile, confinement.sockets),
+        KEY("gpu", read_bool, struct profile, confinement.gpu),
+        KEY("supervise", read_bool, struct profile, confinement.supervise),
         {0},
     };
     struct config *config = field;

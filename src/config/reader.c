@@ -98,6 +98,10 @@ static bool unknown_key(struct reader *reader, const yaml_node_t *node, const st
     /* No key is this long, and a pasted secret may be. */
     if (name.len > 24)
         return reader_fail(reader, node, "unknown key; the keys here are %s", buf_text(&known));
+    if (!reader->key && str_iin(name, "network mode confirm filesystem env desktop sockets gpu"))
+        return reader_fail(
+            reader, node,
+            "unknown key \"%.*s\" at the top; put it under profiles: default:", STR_ARG(name));
     return reader_fail(reader, node,
                        "unknown key \"%.*s\"; did you mean \"%s\"? The keys here are %s",
                        STR_ARG(name), nearest->name, buf_text(&known));
@@ -209,6 +213,12 @@ static bool read_string_item(struct reader *reader, const yaml_node_t *node, voi
 
 bool read_strings(struct reader *reader, const yaml_node_t *node, void *field) {
     return read_list(reader, node, read_string_item, field);
+}
+
+bool read_bool(struct reader *reader, const yaml_node_t *node, void *field) {
+    *(bool *)field = str_iin(scalar_of(node), "true yes on");
+    return *(bool *)field || str_iin(scalar_of(node), "false no off") ||
+           reader_fail(reader, node, "expected true or false");
 }
 
 bool read_command(struct reader *reader, const yaml_node_t *node, void *field) {

@@ -58,6 +58,7 @@ bool node_is_null(const yaml_node_t *node);
 read_fn read_text;     /* const char * */
 read_fn read_name;     /* const char *: letters, digits and a little punctuation */
 read_fn read_path;     /* const char *, made absolute */
+read_fn read_bool;     /* bool */
 read_fn read_strings;  /* struct strings */
 read_fn read_command;  /* struct strings, with the program's absolute path first */
 read_fn read_duration; /* uint64_t, in milliseconds */

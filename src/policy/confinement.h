@@ -10,7 +10,7 @@ enum mode { MODE_CONTROLLED, MODE_LOCAL_AUDIT, MODE_OFFLINE };
 enum file_mode { FILES_OPEN, FILES_WORKSPACE_WRITE, FILES_WORKSPACE_ONLY, FILES_BY_MODE };
 #define FILE_MODE_WORDS "open workspace-write workspace-only"
 
-/* The paths are absolute. */
+/* A relative path starts at the workspace. */
 struct file_rules {
     enum file_mode mode;
     struct strings write, protect, hide, show;
@@ -28,6 +28,7 @@ struct confinement {
     struct file_rules files;
     struct env_rules env;
     bool desktop, gpu;
+    bool supervise;         /* Whether postern sees the run's system calls. */
     struct strings sockets; /* Absolute paths, "ssh-agent" or "gpg-agent". */
 };
 

@@ -76,7 +76,8 @@ static bool names_port(const struct rule *rule, UNUSED const struct request *req
     return rule->port != 0;
 }
 
-static bool is_web_port(const struct network_rules *rules, const struct request *request) {
+bool policy_is_web_port(const struct profile *profile, const struct request *request) {
+    const struct network_rules *rules = &profile->network;
     return ports_have(&rules->ports, request->port) ||
            rules_match(&rules->allow, request, names_port);
 }
@@ -85,6 +86,7 @@ static struct verdict judge_name(const struct network_rules *rules, const struct
                                  struct verdict spelling) {
     if (spelling.reason == REASON_METADATA_ADDRESS) return spelling;
     if (request->protocol == PROTOCOL_OTHER) return verdict_block(REASON_SCHEME_DENIED, NULL);
+    if (protocol_is_datagram(request->protocol)) return verdict_block(REASON_PROXY_BYPASS, NULL);
     const struct rule *rule = rules_match(&rules->deny, request, NULL);
     if (rule) return verdict_block(REASON_HOST_DENIED, rule->label);
     if (verdict_blocks(spelling)) return spelling;
@@ -96,6 +98,13 @@ static struct verdict judge_name(const struct network_rules *rules, const struct
     return verdict_allow("network.default: allow");
 }
 
+static bool is_host_port(const struct profile *profile, const struct request *request,
+                         struct addresses *loopback) {
+    return profile->confines && request->protocol != PROTOCOL_OTHER &&
+           ports_have(&profile->network.host_ports, request->port) &&
+           name_implies(&request->host, loopback) && ip_is_loopback(&loopback->items[0]);
+}
+
 void policy_judge(const struct profile *profile, const struct machine *machine,
                   const struct request *request, const struct addresses *answer,
                   struct judgement *judgement) {
@@ -105,20 +114,29 @@ void policy_judge(const struct profile *profile, const struct machine *machine,
     judgement->vetted.count = 0;
     *verdict =
         judge_name(rules, request, vet_spelling(rules, machine, request, &judgement->vetted));
-    if (verdict_blocks(*verdict)) return;
+    struct addresses loopback;
+    judgement->is_raw = false;
+    if (profile->confinement.mode == MODE_OFFLINE && verdict->reason != REASON_METADATA_ADDRESS) {
+        *verdict = verdict_block(REASON_NETWORK_OFFLINE, "mode: offline");
+    } else if (is_host_port(profile, request, &loopback)) {
+        *judgement = (struct judgement){
+            .verdict = verdict_allow("network.host_ports"), .is_raw = true, .vetted = loopback};
+    }
+    if (verdict_blocks(*verdict) || judgement->is_raw) return;
 
     if (answer && !judgement->vetted.count) {
         struct verdict vetting =
             vet_answer(rules, machine, request->port, answer, &judgement->vetted);
         if (verdict_blocks(vetting)) *verdict = vetting;
     }
-    if (!verdict_blocks(*verdict) && !is_web_port(rules, request))
+    if (!verdict_blocks(*verdict) && !policy_is_web_port(profile, request))
         *verdict = verdict_block(REASON_DIRECT_GRANT_REQUIRED, "network.ports");
     judgement->needs_answer = !verdict_blocks(*verdict) && !judgement->vetted.count;
 }
 
 bool policy_inspects(const struct profile *profile, const struct request *tunnel) {
     if (rules_match(&profile->network.no_inspect, tunnel, NULL)) return false;
+    if (profile->confines) return profile->confinement.mode != MODE_OFFLINE;
     for (size_t i = 0; i < profile->credentials.count; i++)
         if (rules_match(&profile->credentials.items[i]->hosts, tunnel, NULL)) return true;
     return rules_match(&profile->network.inspect, tunnel, NULL);

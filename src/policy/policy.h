@@ -15,6 +15,7 @@ struct machine {
 struct judgement {
     struct verdict verdict;
     bool needs_answer;       /* The name passed. Resolve it and judge again. */
+    bool is_raw;             /* A tunnel may carry any protocol, and is not looked into. */
     struct addresses vetted; /* What may be dialed. After a refusal: the address refused, if any. */
 };
 
@@ -23,6 +24,8 @@ void policy_judge(const struct profile *profile, const struct machine *machine,
                   const struct request *request, const struct addresses *answer,
                   struct judgement *judgement);
 
+/* Whether TLS and HTTP may go to this host's port without a grant. */
+bool policy_is_web_port(const struct profile *profile, const struct request *request);
 /* Whether the broker must end a tunnel's TLS itself to see the requests inside. */
 bool policy_inspects(const struct profile *profile, const struct request *tunnel);
 /* Whether the credential may go with this request. */

@@ -1,4 +1,5 @@
-/* What one kind of client may do. The config fills these in, and nothing changes them later. */
+/* What one kind of client may do. The config fills these in, and they stay so once a broker runs.
+ */
 #pragma once
 
 #include "policy/confinement.h"
@@ -32,6 +33,7 @@ struct network_rules {
     struct rules allow, deny, inspect, no_inspect;
     struct ranges allow_ranges, deny_ranges;
     struct ports ports;
+    struct ports host_ports; /* On this machine's loopback, for a run. */
 };
 
 struct profile {
@@ -39,6 +41,7 @@ struct profile {
     struct credentials credentials;
     struct network_rules network;
     struct confinement confinement;
+    bool confines; /* A run sets this on its profile: its one client is in a sandbox. */
 };
 
 bool ports_have(const struct ports *ports, uint16_t port);

@@ -6,6 +6,9 @@
 #define PROTOCOLS(X) /* name, as it is written, default port */ \
     X(OTHER, "", 0)                                             \
     X(TCP, "tcp", 0)                                            \
+    X(UDP, "udp", 0)                                            \
+    X(ICMP, "icmp", 0)                                          \
+    X(DNS, "dns", 53)                                           \
     X(TLS, "tls", 443)                                          \
     X(HTTP, "http", 80)                                         \
     X(HTTPS, "https", 443)
@@ -18,6 +21,9 @@ const char *protocol_name(enum protocol protocol);
 uint16_t protocol_port(enum protocol protocol);
 static inline bool protocol_is_http(enum protocol protocol) {
     return protocol == PROTOCOL_HTTP || protocol == PROTOCOL_HTTPS;
+}
+static inline bool protocol_is_datagram(enum protocol protocol) {
+    return protocol == PROTOCOL_UDP || protocol == PROTOCOL_ICMP || protocol == PROTOCOL_DNS;
 }
 
 /* The views point into the parsed text. */
