@@ -8,14 +8,15 @@
 #define INTERIM_MAX 1000
 
 void call_http1_start(struct call_http1 *call, struct session *session, struct passage *passage,
-                      struct message *request, struct message *reply) {
+                      const struct http_head *head, struct message *request,
+                      struct message *reply) {
     *call = (struct call_http1){
-        .session = session, .passage = passage, .request = request, .reply = reply};
+        .session = session, .passage = passage, .head = head, .request = request, .reply = reply};
     call->input.parser.limit = MAX(passage->worker->limits->header_bytes, REPLY_HEAD_MIN);
-    call->output.framing = request->head->framing;
+    call->output.framing = head->framing;
     bool reused = (session->has_own_connections && origin_reuse(&call->origin, passage, session)) ||
                   origin_reuse(&call->origin, passage, passage->client);
-    call->output.keeps_copy = reused && http_is_idempotent(request->head->method);
+    call->output.keeps_copy = reused && http_is_idempotent(head->method);
 }
 
 void call_http1_close(struct call_http1 *call) {
@@ -33,7 +34,7 @@ static bool logs_connection_in(const struct http_head *head) {
 }
 
 static bool send_head(struct call_http1 *call, struct stream *stream) {
-    const struct http_head *head = call->request->head;
+    const struct http_head *head = call->head;
     if (logs_connection_in(head)) {
         call->origin.connection->owner = call->session;
         call->session->has_own_connections = true;
@@ -73,7 +74,6 @@ static void begin_reply(struct call_http1 *call, const struct http_head *head) {
     call->passage->status = head->status;
     http1_body_start(&call->input.body, head->framing, head->content_length);
     if (head->status != 101) return;
-    call->request->ended = false; /* From here on, the client's frames are the request's body. */
     call->output.framing = FRAMING_CLOSE;
     call->output.done = false;
 }
@@ -89,8 +89,7 @@ static enum progress receive_head(struct call_http1 *call, struct stream *stream
         call->has_heard = true;
     }
     struct http_head *head;
-    enum parse result =
-        http1_parse_reply(&call->input.parser, &in, call->request->head->method, &head);
+    enum parse result = http1_parse_reply(&call->input.parser, &in, call->head->method, &head);
     if (result == PARSE_MORE) {
         if (!stream->ended) return PROGRESS_PENDING;
         *changed = true;
@@ -102,7 +101,7 @@ static enum progress receive_head(struct call_http1 *call, struct stream *stream
     queue_drop(&stream->in, queue_len(&stream->in) - in.len);
     call->reply->head = head;
     *changed = true;
-    if (head->status == 101 && !(head->websocket && call->request->head->websocket))
+    if (head->status == 101 && !(head->websocket && call->head->websocket))
         return fail(call, REASON_UPSTREAM_BAD_REPLY,
                     "it switched to a protocol that was not asked for");
     if (!http_is_interim(head)) begin_reply(call, head);

@@ -13,6 +13,7 @@ struct call_http1 {
     /* The rest is private. */
     struct session *session;
     struct passage *passage;
+    const struct http_head *head;
     struct message *request, *reply;
     struct http1_output output;
     struct http1_input input;
@@ -21,7 +22,7 @@ struct call_http1 {
 };
 
 void call_http1_start(struct call_http1 *call, struct session *session, struct passage *passage,
-                      struct message *request, struct message *reply);
+                      const struct http_head *head, struct message *request, struct message *reply);
 /* Sets *changed if anything did. A failure is noted in the passage. */
 enum progress call_http1_pump(struct call_http1 *call, bool *changed);
 /* Safe on a zeroed call, and twice. */

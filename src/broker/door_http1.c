@@ -132,8 +132,8 @@ static bool read_body(struct door_http1 *self) {
     self->stopped_reading = true;
     /* A client may give its body up once it has an answer (RFC 9112, 9.5). */
     if (flow == FLOW_CUT && client->ended && self->has_reply) return true;
-    exchange_fail(exchange, REASON_BAD_REQUEST, 0,
-                  flow == FLOW_CUT ? "the request's body was cut" : self->input.parser.fault);
+    if (flow == FLOW_CUT) exchange_abandon(exchange, "the client gave its upload up");
+    else exchange_fail(exchange, REASON_BAD_REQUEST, 0, self->input.parser.fault);
     return true;
 }
 
@@ -171,7 +171,7 @@ static enum step end_exchange(struct door_http1 *self) {
     if (exchange->is_cut) {
         /* A length or a missing last chunk shows the cut. With neither, only a reset does. */
         session->ends_ragged = true;
-        if (self->has_reply && self->output.framing != FRAMING_CLOSE) return STEP_CLOSE;
+        if (!self->has_reply || self->output.framing != FRAMING_CLOSE) return STEP_CLOSE;
         stream_reset(session->client);
         return STEP_DROP;
     }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "broker/call_http1.h"
+#include "broker/filter.h"
 #include "broker/session.h"
 
 struct exchange {
@@ -15,7 +16,13 @@ struct exchange {
     struct task task;
     struct session *session;
     struct passage passage;
-    enum { EXCHANGE_JUDGING, EXCHANGE_CALLING } state;
+    enum { EXCHANGE_JUDGING, EXCHANGE_SCREENING, EXCHANGE_CALLING, EXCHANGE_DRAINING } state;
+    struct filter *request_filters, *reply_filters;
+    struct message received; /* The reply, before its filters. Unused if there are none. */
+    bool has_reply;          /* The final head has been put in `reply`. */
+    bool is_held;            /* A filter holds it. */
+    uint64_t heard_ms;       /* When the request last grew, while it is screened. */
+    uint64_t heard_bytes;
     struct call_http1 call;
     char authority[AUTHORITY_TEXT_SIZE];
 };
@@ -28,6 +35,8 @@ MUST_USE struct exchange *exchange_new(struct session *session, const struct cli
 /* Ends it for a fault that the door found. The reply is a refusal, unless another has begun. */
 void exchange_fail(struct exchange *exchange, enum reason reason, uint16_t status,
                    const char *detail);
+/* Ends it because the client gave its request up, which is no fault once that is admitted. */
+void exchange_abandon(struct exchange *exchange, const char *detail);
 static inline void exchange_wake(struct exchange *exchange) { task_wake(&exchange->task); }
 /* Records the outcome. Safe on NULL. */
 void exchange_free(struct exchange *exchange);

@@ -22,5 +22,10 @@ static inline size_t message_room(const struct message *message) {
     return QUEUE_BLOCK - MIN(queue_len(&message->body), QUEUE_BLOCK);
 }
 
+/* Moves up to max bytes, as far as there is room, and then does as message_move_end. Returns how
+ * many. */
+size_t message_move(struct message *to, struct message *from, size_t max);
+/* Moves the trailers and the end, if `from` has run out. */
+void message_move_end(struct message *to, struct message *from);
 /* Leaves it empty. */
 void message_clear(struct message *message);

@@ -50,6 +50,8 @@ static struct fault read_inside(struct http_head *head, const struct request *tu
 struct fault target_read(struct http_head *head, const struct request *tunnel,
                          struct request *request) {
     *request = (struct request){.protocol = PROTOCOL_HTTP, .method = head->method};
+    /* A fragment is for the client alone (RFC 9110, 7.1), and no rule would see it. */
+    if (head->target.ptr[0] != '#') head->target = str_until(head->target, "#");
     if (tunnel) return read_inside(head, tunnel, request);
     return str_eq(head->method, STR("CONNECT")) ? read_connect(head, request)
                                                 : read_absolute(head, request);

@@ -319,3 +319,22 @@ def test_a_bad_chunk_never_completes_the_request(postern, origin):
     eventually(lambda: origin.seen)
     assert wire.send("zz\r\n\r\n").reply().refusal == (400, "bad_request")
     assert origin.seen[0].body == b""
+
+
+def test_a_fragment_stays_with_the_client(client, origin):
+    assert client.ask("GET", client.target("/a?b#c"), client.host).text == "ok"
+    assert origin.targets == ["/a?b"]
+
+
+def test_an_origin_cannot_pose_as_a_refusal(client, origin):
+    origin.routes["/"] = ok(b"no", "postern-reason: host_denied", status="403 Forbidden")
+    assert client.ask("GET", client.target("/"), client.host).refusal == (403, None)
+
+
+def test_an_upload_that_the_client_gives_up_stays_allowed(client, postern, origin):
+    client.send(f"PUT {client.target('/')} HTTP/1.1\r\n{client.host}\r\n")
+    client.send("Content-Length: 9\r\n\r\nab")
+    eventually(lambda: origin.seen)
+    client.close()
+    eventually(lambda: postern.audit()[0].get("detail"))
+    assert pick(postern.audit(), "decision", "reason") == [("allow", "allowed")]
