@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "cli/query.h"
+#include "store/fold.h"
 
 #define HOLD_MS SECOND_MS
 #define HELD_MAX 4096
@@ -102,7 +103,9 @@ static bool follow(struct query *query, uint64_t after) {
     follower->after = after;
     AUTO(fd_close) int changes = store_watch(&query->store);
     for (bool has_more = true; has_more || await_change(follower, changes);) {
-        if (!read_batch(follower, &has_more)) return false;
+        if (!fold_folder(&query->store, false, &query->call->err) ||
+            !read_batch(follower, &has_more))
+            return false;
         if (!printer_flush(&query->printer)) break;
     }
     return true;

@@ -2,6 +2,9 @@
 
 #include <errno.h>
 
+#include "base/clock.h"
+#include "store/record.h"
+
 struct chain chain_open(struct txn *txn) {
     struct chain chain = {.txn = txn, .hasher = EVP_MD_CTX_new()};
     struct str key, value;
@@ -28,6 +31,17 @@ uint64_t chain_append(struct chain *chain, struct str record, struct str more) {
         chain->txn->failure = ENOMEM;
     memcpy(value, chain->hash, CHAIN_HASH_SIZE);
     return chain->seq;
+}
+
+void chain_note(struct chain *chain, enum reason reason, const char *detail) {
+    struct record record = {.time_ms = clock_wall_ms(),
+                            .source = STR("admin"),
+                            .backend = STR("store"),
+                            .decision = str_of(decision_name(DECISION_DIAGNOSTIC)),
+                            .reason = str_of(reason_info[reason].code),
+                            .detail = str_of(detail)};
+    char bytes[RECORD_MAX];
+    chain_append(chain, (struct str){bytes, record_encode(&record, bytes)}, STR(""));
 }
 
 void chain_close(struct chain *chain) { EVP_MD_CTX_free(chain->hasher); }

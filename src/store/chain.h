@@ -4,6 +4,7 @@
 
 #include <openssl/evp.h>
 
+#include "policy/reason.h"
 #include "store/store.h"
 
 #define CHAIN_HASH_SIZE 32
@@ -19,4 +20,6 @@ struct chain {
 struct chain chain_open(struct txn *txn);
 /* Appends one record, given in two pieces, and returns its seq. */
 uint64_t chain_append(struct chain *chain, struct str record, struct str more);
+/* Appends a diagnostic about the log itself. */
+void chain_note(struct chain *chain, enum reason reason, const char *detail);
 void chain_close(struct chain *chain);

@@ -2,7 +2,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -23,6 +25,7 @@ struct source {
     struct item *items; /* By position. */
     size_t count, done;
     uint64_t end;
+    uint64_t lost_bytes;
 };
 
 struct awaiting_key {
@@ -52,15 +55,23 @@ static void pair_outcomes(struct source *source) {
     }
 }
 
-/* Stops at a damaged entry: after a power cut, that is where the journal ends. */
+/* Finds the next entry, and counts the damaged bytes before it. A dead journal is read past its
+ * head, since after a power cut the header may be older than the entries. */
+static bool read_next(struct source *source, uint64_t head, struct journal_entry *entry) {
+    for (; source->end < head; source->end += 8, source->lost_bytes += 8)
+        if (journal_read(source->journal, source->end, entry)) return true;
+    return source->finished && journal_read(source->journal, source->end, entry);
+}
+
 static void gather(struct txn *txn, struct source *source) {
     uint64_t head, folded = 0;
     journal_span(source->journal, &source->end, &head);
     txn_get_number(txn, TABLE_JOURNALS, name_of(source), &folded);
-    source->end = MAX(source->end, folded);
+    /* The tail never passes what is folded, unless it is damaged or that row was forgotten. */
+    if (folded || source->end > head) source->end = MAX(folded, JOURNAL_START);
+    head = MIN(head, source->end + source->journal->size);
     struct journal_entry entry;
-    for (size_t capacity = 0;
-         source->end < head && journal_read(source->journal, source->end, &entry);) {
+    for (size_t capacity = 0; read_next(source, head, &entry);) {
         if (source->count == capacity) {
             capacity = MAX(2 * capacity, 256);
             struct item *larger = reallocarray(source->items, capacity, sizeof *larger);
@@ -112,8 +123,15 @@ static void merge(struct txn *txn, struct source *sources, size_t count) {
                                  earliest->items[earliest->done].entry.order_ns)
                 earliest = source;
         }
-        if (!earliest) return;
+        if (!earliest) break;
         append_item(&chain, earliest, &earliest->items[earliest->done++]);
+    }
+    for (struct source *source = sources; source < sources + count; source++) {
+        if (!source->lost_bytes) continue;
+        char detail[128];
+        snprintf(detail, sizeof detail, "%ju bytes of journal %s could not be read",
+                 (uintmax_t)source->lost_bytes, source->journal->name);
+        chain_note(&chain, REASON_AUDIT_DAMAGED, detail);
     }
 }
 
@@ -153,7 +171,8 @@ static bool commit(struct store *store, struct source *sources, size_t count, st
     for (size_t i = 0; i < count; i++) gather(&txn, &sources[i]);
     merge(&txn, sources, count);
     for (size_t i = 0; i < count; i++) {
-        if (sources[i].count || sources[i].finished) note_position(&txn, &sources[i]);
+        if (sources[i].count || sources[i].lost_bytes || sources[i].finished)
+            note_position(&txn, &sources[i]);
         free(sources[i].items);
     }
     forget_old_journals(&txn);
@@ -185,9 +204,24 @@ bool fold_journals(struct store *store, struct journal *journals, size_t count, 
     return true;
 }
 
+static DIR *open_folder(const struct store *store) {
+    return fdopendir(openat(store->journal_folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+}
+
+bool fold_if_crowded(struct store *store, struct error *err) {
+    AUTO(dir_close) DIR *dir = open_folder(store);
+    if (!dir) return error_sys(err, errno, "cannot read %s/journal", store->path);
+    size_t files = 0, dead = 0;
+    while (readdir(dir)) files++;
+    if (files <= DEAD_JOURNALS_MAX || flock(dirfd(dir), LOCK_EX | LOCK_NB) != 0) return true;
+    rewinddir(dir);
+    for (const struct dirent *file; (file = readdir(dir));)
+        dead += journal_is_dead(store->journal_folder, file->d_name);
+    return dead <= DEAD_JOURNALS_MAX || fold_folder(store, false, err);
+}
+
 bool fold_folder(struct store *store, bool live, struct error *err) {
-    AUTO(dir_close)
-    DIR *dir = fdopendir(openat(store->journal_folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    AUTO(dir_close) DIR *dir = open_folder(store);
     if (!dir) return error_sys(err, errno, "cannot read %s/journal", store->path);
     struct journal journals[SOURCES_MAX];
     struct source sources[SOURCES_MAX];
@@ -195,6 +229,7 @@ bool fold_folder(struct store *store, bool live, struct error *err) {
     for (size_t count = SOURCES_MAX; folded && count == SOURCES_MAX;) {
         const struct dirent *file;
         for (count = 0; count < SOURCES_MAX && (file = readdir(dir));) {
+            if (!live && !journal_is_dead(store->journal_folder, file->d_name)) continue;
             enum journal_state state =
                 journal_open(&journals[count], store->journal_folder, file->d_name);
             sources[count] =

@@ -11,3 +11,7 @@ MUST_USE bool fold_journals(struct store *store, struct journal *journals, size_
                             struct error *err);
 /* Folds the dead journals in the state folder, and removes them. With live, also the others. */
 MUST_USE bool fold_folder(struct store *store, bool live, struct error *err);
+
+#define DEAD_JOURNALS_MAX 64
+/* Folds the dead journals if there are over DEAD_JOURNALS_MAX, unless another process is at it. */
+MUST_USE bool fold_if_crowded(struct store *store, struct error *err);

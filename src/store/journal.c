@@ -10,14 +10,13 @@
 #include <unistd.h>
 #include <zlib.h>
 
-#include "base/clock.h"
 #include "base/encoding.h"
 #include "base/file.h"
 
 #define MAGIC 0x316c6e726a747370 /* "pstjrnl1": the last character is the format's version. */
 #define HEADER_SIZE (64 * KIB)   /* A whole number of pages on every system. */
-#define FIRST_POSITION 8
 #define HALF_MADE_SECONDS 60
+#define LEFT_BYTES_MAX (64 * KIB)
 
 struct journal_header {
     _Atomic uint64_t magic;
@@ -68,7 +67,7 @@ bool journal_create(struct journal *journal, int folder, size_t size, struct err
         journal_close(journal);
         return false;
     }
-    journal->header->head = journal->header->tail = FIRST_POSITION;
+    journal->header->head = journal->header->tail = JOURNAL_START;
     journal->header->magic = MAGIC;
     return true;
 }
@@ -78,7 +77,8 @@ size_t journal_backlog(const struct journal *journal) {
 }
 
 bool journal_is_unused(const struct journal *journal) {
-    return journal->header->head == FIRST_POSITION;
+    struct journal_entry entry;
+    return journal->header->head == JOURNAL_START && !journal_read(journal, JOURNAL_START, &entry);
 }
 
 uint64_t journal_append(struct journal *journal, const struct record *record, uint64_t decision) {
@@ -88,11 +88,27 @@ uint64_t journal_append(struct journal *journal, const struct record *record, ui
     struct stored_entry *entry = (void *)(journal->ring + (position & (journal->size - 1)));
     entry->len = (uint16_t)record_encode(record, entry->record);
     entry->awaits_outcome = record->awaits_outcome != 0;
-    entry->order_ns = clock_steady_ns();
+    struct timespec now = {0};
+    clock_gettime(CLOCK_REALTIME, &now);
+    entry->order_ns = (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
     entry->decision = decision;
     entry->checksum = checksum(entry, position);
     journal->header->head = position + stored_size(entry->len);
     return position;
+}
+
+bool journal_shrink(struct journal *journal) {
+    if (journal->header->head > LEFT_BYTES_MAX) return false;
+    /* Where the file system cannot, the blocks only stay until the fold. */
+    fallocate(journal->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, HEADER_SIZE + LEFT_BYTES_MAX,
+              (off_t)(journal->size - LEFT_BYTES_MAX));
+    return true;
+}
+
+bool journal_is_dead(int folder, const char *name) {
+    if (strlen(name) != JOURNAL_NAME_SIZE - 1) return false;
+    AUTO(fd_close) int fd = openat(folder, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW);
+    return fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) == 0;
 }
 
 enum journal_state journal_open(struct journal *journal, int folder, const char *name) {

@@ -8,11 +8,12 @@
 #include "store/record.h"
 
 #define JOURNAL_NAME_SIZE 29
+#define JOURNAL_START 8 /* The first entry's position. */
 
 /* A position counts all bytes ever appended, so it names one entry for good. It is never 0. */
 struct journal_entry {
     uint64_t position, next;
-    uint64_t order_ns; /* The steady clock, by which journals are merged. */
+    uint64_t order_ns; /* The wall clock, by which journals are merged, also across a reboot. */
     uint64_t decision; /* For an outcome: its decision's position. Else 0. */
     bool awaits_outcome;
     struct str record;
@@ -35,6 +36,12 @@ uint64_t journal_append(struct journal *journal, const struct record *record, ui
 size_t journal_backlog(const struct journal *journal);
 /* Whether nothing was ever appended. */
 bool journal_is_unused(const struct journal *journal);
+
+/* Gives back the blocks that were never written, before the file is left for another process to
+ * fold. False: it is too long to be left. */
+bool journal_shrink(struct journal *journal);
+/* Whether the file is a journal that no process writes to. */
+bool journal_is_dead(int folder, const char *name);
 
 enum journal_state {
     JOURNAL_LIVE,

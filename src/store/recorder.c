@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/arena.h"
 #include "base/file.h"
@@ -22,6 +23,7 @@ struct recorder {
     int bell;
     _Atomic int wish;
     _Atomic bool stopping;
+    bool has_folded;
     size_t count;
     struct journal journals[];
 };
@@ -53,14 +55,16 @@ static void rest(struct recorder *recorder, enum wish wish, int timeout_ms) {
 
 static void *keep_folding(void *arg) {
     struct recorder *recorder = arg;
+    struct store *store = recorder->store;
     struct error err;
-    if (!fold_folder(recorder->store, false, &err)) log_line("%s", err.text);
-    for (bool failing = false;;) {
-        rest(recorder, WAKE_ON_RECORD, -1);
+    if (!fold_if_crowded(store, &err)) log_line("%s", err.text);
+    for (bool failing = false;; rest(recorder, WAKE_ON_RECORD, -1)) {
         rest(recorder, failing ? WAKE_NEVER : WAKE_WHEN_FILLING, failing ? RETRY_MS : GATHER_MS);
         if (recorder->stopping) return NULL;
-        bool folded =
-            fold_journals(recorder->store, recorder->journals, recorder->count, false, &err);
+        recorder->has_folded = true;
+        /* What others left is older, so it goes first. */
+        bool folded = fold_folder(store, false, &err) &&
+                      fold_journals(store, recorder->journals, recorder->count, false, &err);
         if (!folded && !failing)
             log_line("%s; requests are refused once the journal is full", err.text);
         if (folded && failing) log_line("the audit log works again");
@@ -68,11 +72,22 @@ static void *keep_folding(void *arg) {
     }
 }
 
+static bool leave_journals(struct recorder *recorder) {
+    for (size_t i = 0; i < recorder->count; i++) {
+        struct journal *journal = &recorder->journals[i];
+        if (journal_is_unused(journal)) unlinkat(recorder->store->journal_folder, journal->name, 0);
+        else if (!journal_shrink(journal)) return false;
+    }
+    return true;
+}
+
 static void recorder_free(struct recorder *recorder) {
     struct error err;
-    if (!fold_journals(recorder->store, recorder->journals, recorder->count, true, &err))
+    bool leaves = !recorder->has_folded && leave_journals(recorder);
+    if (!leaves && !fold_journals(recorder->store, recorder->journals, recorder->count, true, &err))
         log_line("%s; the last records stay in the journal until then", err.text);
     for (size_t i = 0; i < recorder->count; i++) journal_close(&recorder->journals[i]);
+    if (leaves) store_nudge(recorder->store);
     fd_close(&recorder->bell);
     free(recorder);
 }

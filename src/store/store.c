@@ -52,9 +52,17 @@ static int lock_writers(int lock) {
     return 0;
 }
 
+static int open_lock(const struct store *store) {
+    return openat(store->folder, STORE_LOCK_FILE, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+}
+
+void store_nudge(const struct store *store) {
+    int lock = open_lock(store);
+    fd_close(&lock);
+}
+
 struct txn txn_write(struct store *store) {
-    struct txn txn = {.store = store};
-    txn.lock = openat(store->folder, STORE_LOCK_FILE, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    struct txn txn = {.store = store, .lock = open_lock(store)};
     txn.failure = txn.lock < 0 ? errno : lock_writers(txn.lock);
     if (!txn.failure) txn.failure = mdb_txn_begin(store->env, NULL, 0, &txn.handle);
     return txn;

@@ -42,8 +42,11 @@ bool store_exists(const char *path);
 MUST_USE bool store_open(struct store *store, const char *path, struct error *err);
 /* Safe on a zeroed store. */
 void store_close(struct store *store);
-/* A non-blocking descriptor that is readable after any process commits, or -1. Read it empty. */
+/* A non-blocking descriptor that is readable after any process commits or leaves a journal, or -1.
+ * Read it empty. */
 int store_watch(const struct store *store);
+/* Wakes the watchers without a commit. */
+void store_nudge(const struct store *store);
 
 /* Keep a reader short: while it lasts, freed pages cannot be used again. */
 struct txn txn_read(struct store *store);

@@ -7,6 +7,8 @@
 #include <unistd.h>
 
 #include "base/buf.h"
+#include "base/clock.h"
+#include "base/file.h"
 #include "store/audit.h"
 #include "store/recorder.h"
 #include "support.h"
@@ -75,6 +77,18 @@ static void check_chain(uint64_t count) {
         assert_memory_equal(value.ptr, hash, sizeof hash);
     }
     assert_int_equal(seq, count);
+}
+
+static uint64_t last_seq(void) {
+    AUTO(txn_abort) struct txn txn = txn_read(&store);
+    return audit_last_seq(&txn);
+}
+
+static size_t count_journals(void) {
+    AUTO(dir_close) DIR *dir = opendir(folder_path("state/journal"));
+    size_t count = 0;
+    for (const struct dirent *file; dir && (file = readdir(dir));) count += file->d_name[0] != '.';
+    return count;
 }
 
 static bool awaits_any(void) {
@@ -159,19 +173,72 @@ TEST(what_a_killed_process_wrote_is_folded_by_the_next) {
     assert_true(WIFSIGNALED(status));
     struct recorder *recorder = recorder_start(&store, 1, MIB, &err);
     check_ok(recorder, err);
+    for (int tries = 0; tries < 2000 && !last_seq(); tries++) clock_sleep_ms(10);
     recorder_stop(recorder);
     check_events("1? 2? ");
     assert_false(awaits_any());
     assert_true(has_file(&journals[0]));
 }
 
-TEST(a_dead_journal_ends_at_a_damaged_entry) {
+TEST(a_damaged_entry_leaves_a_diagnostic_and_hides_none_after_it) {
+    for (size_t lane = 0; lane < 2; lane++) {
+        decide(lane, 1);
+        journals[lane].ring[decide(lane, 2) + 10] ^= 1;
+        decide(lane, 3);
+        if (lane == 0) journal_close(&journals[0]);
+        for (int i = 0; i < 2; i++) check_ok(fold_folder(&store, true, &err), err);
+        check_chain(3 * lane + 3);
+        AUTO(txn_abort) struct txn txn = txn_read(&store);
+        struct record record;
+        assert_true(audit_get(&txn, 3 * lane + 2, &record) && record.time_ms == 3);
+        assert_true(audit_get(&txn, 3 * lane + 3, &record));
+        check_text(record.reason, "audit_damaged");
+        assert_true(str_starts(record.detail, STR("32 bytes")));
+    }
+    assert_false(has_file(&journals[0]));
+}
+
+TEST(entries_that_reached_the_disk_before_their_header_are_kept) {
+    char header[256];
+    memcpy(header, journals[0].header, sizeof header);
     decide(0, 1);
-    journals[0].ring[decide(0, 2) + 10] ^= 1;
+    memcpy(journals[0].header, header, sizeof header);
     journal_close(&journals[0]);
     check_ok(fold_folder(&store, false, &err), err);
     check_events("1? ");
-    assert_false(has_file(&journals[0]));
+}
+
+static bool record_briefly(const char *path) {
+    if (!store_open(&store, path, &err)) return false;
+    struct recorder *recorder = recorder_start(&store, 2, MIB, &err);
+    uint64_t ticket =
+        recorder ? recorder_write(recorder, 1, &(struct record){.awaits_outcome = 1}, 0) : 0;
+    bool kept = ticket && recorder_write(recorder, 1, &(struct record){.status = 1}, ticket);
+    recorder_stop(recorder);
+    store_close(&store);
+    return kept;
+}
+
+TEST(brief_processes_leave_few_journals_and_lose_nothing) {
+    enum { PROCESSES = 50, EACH_RUNS = 4, ALONE = 2 * DEAD_JOURNALS_MAX };
+    const char *path = folder_path("state");
+    store_close(&store);
+    for (int i = 0; i < PROCESSES; i++) {
+        if (fork() != 0) continue;
+        for (int run = 0; run < EACH_RUNS; run++)
+            if (!record_briefly(path)) _exit(1);
+        _exit(0);
+    }
+    for (int i = 0, status = 0; i < PROCESSES; i++) assert_true(wait(&status) > 0 && status == 0);
+    size_t most = 0;
+    for (int i = 0; i < ALONE; i++) {
+        check_ok(record_briefly(path), err);
+        most = MAX(most, count_journals() - COUNT(journals));
+    }
+    assert_in_range(most, 2, DEAD_JOURNALS_MAX + 1);
+    check_ok(store_open(&store, path, &err) && fold_folder(&store, false, &err), err);
+    check_chain((uint64_t)2 * (PROCESSES * EACH_RUNS + ALONE));
+    assert_int_equal(count_journals(), COUNT(journals));
 }
 
 TEST(more_dead_journals_than_one_fold_takes_are_all_folded) {
@@ -221,7 +288,7 @@ TEST(a_recorder_keeps_each_record_while_another_folder_competes) {
         if (id % 1000 == 0) folded &= fold_folder(&store, true, &err);
     }
     recorder_stop(recorder);
-    check_ok(folded, err);
+    check_ok(folded && fold_folder(&store, false, &err), err);
     assert_int_equal(kept, 6000);
     check_chain(6000);
 }
@@ -259,7 +326,9 @@ int main(void) {
         WITH_FIXTURE(an_entry_is_folded_once_whoever_folds_it),
         WITH_FIXTURE(a_journal_that_a_power_cut_brings_back_is_not_folded_again),
         WITH_FIXTURE(what_a_killed_process_wrote_is_folded_by_the_next),
-        WITH_FIXTURE(a_dead_journal_ends_at_a_damaged_entry),
+        WITH_FIXTURE(a_damaged_entry_leaves_a_diagnostic_and_hides_none_after_it),
+        WITH_FIXTURE(entries_that_reached_the_disk_before_their_header_are_kept),
+        WITH_FIXTURE(brief_processes_leave_few_journals_and_lose_nothing),
         WITH_FIXTURE(more_dead_journals_than_one_fold_takes_are_all_folded),
         WITH_FIXTURE(any_order_of_writes_and_folds_gives_one_chain),
         WITH_FIXTURE(a_recorder_keeps_each_record_while_another_folder_competes),
