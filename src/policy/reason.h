@@ -66,6 +66,11 @@
     X(AUDIT_UNAVAILABLE, "audit_unavailable", 503, "proxy_internal_error",                         \
       "The request could not be recorded, so it was not sent.",                                    \
       "Try again, or ask the user to check the state folder's disk.")                              \
+    X(AUDIT_DAMAGED, "audit_damaged", 503, "proxy_internal_error",                                 \
+      "Part of a journal was damaged, so records are missing here.",                               \
+      "Unless the power failed, check the state folder's disk.")                                   \
+    X(AUDIT_PRUNED, "audit_pruned", 200, "", "The oldest records were removed.",                   \
+      "To keep more, raise audit.retention or audit.max_size.")                                    \
     X(CLIENT_TLS, "client_tls", 400, "http_request_error",                                         \
       "The client did not accept the certificate that postern shows for an inspected host.",       \
       "Trust the certificate from `postern ca`, or ask the user to add the host to "               \
