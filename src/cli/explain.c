@@ -1,6 +1,6 @@
 #include <stdlib.h>
 
-#include "cli/command.h"
+#include "cli/explain.h"
 #include "cli/output.h"
 #include "net/local.h"
 #include "policy/policy.h"
@@ -66,14 +66,13 @@ static void print(const struct call *call, const struct explanation *found) {
     if (found->credential) output_line("  credential: %s", found->credential);
 }
 
-static int run(struct call *call) {
+static int explain_url(struct call *call, const struct profile *profile) {
     struct explanation found = {0};
     struct addresses answer;
     struct machine machine = {.listeners = call->config.listen};
     if (!read_request(call, &found.request) || !read_answer(call, &answer))
         return call_misuse(call);
-    const struct profile *profile = call_profile(call);
-    if (!profile || !local_read(&call->arena, &machine.own, &call->err)) return call_fail(call);
+    if (!local_read(&call->arena, &machine.own, &call->err)) return call_fail(call);
 
     policy_judge(profile, &machine, &found.request, answer.count ? &answer : NULL,
                  &found.judgement);
@@ -87,19 +86,48 @@ static int run(struct call *call) {
     return passes ? EXIT_SUCCESS : EXIT_REFUSED;
 }
 
+static bool read_mode_option(struct call *call, struct profile *profile) {
+    const char *text = call_option(call, "mode");
+    for (enum mode mode = 0; text && mode <= MODE_OFFLINE; mode++) {
+        if (!str_ieq(str_of(text), str_of(mode_name(mode)))) continue;
+        profile->confinement.mode = mode;
+        return true;
+    }
+    return !text || error_set(&call->err, "--mode needs one of: " MODE_WORDS);
+}
+
+static int run(struct call *call) {
+    struct profile *profile = call_profile(call);
+    if (!profile) return call_option(call, "hook") ? call_misuse(call) : call_fail(call);
+    if (!read_mode_option(call, profile)) return call_misuse(call);
+    size_t count = call->arguments.count;
+    if (call_option(call, "hook")) {
+        if (!count) return explain_hook(call, profile);
+    } else if (count) {
+        struct str first = str_until(str_of(call->arguments.items[0]), " =");
+        bool is_url = count == 1 && str_find(first, STR("://")) != SIZE_MAX;
+        if (call->dashes_at == 0 && !is_url) return explain_command(call, profile);
+        if (count == 1) return explain_url(call, profile);
+    }
+    error_format(&call->err, "usage: postern explain %s", call->command->usage);
+    return call_misuse(call);
+}
+
 static const struct option options[] = {
     {"method", "METHOD", "the request's method (default: GET)"},
     {"address", "IP", "what DNS would answer; may be repeated"},
     {"profile", "NAME", "the profile to judge by (default: default)"},
+    {"mode", "MODE", "judge as in this mode, not the profile's"},
+    {"inner", NULL, "judge the command as one that a running agent starts"},
+    {"hook", NULL, "answer an agent's pre-tool-use event, read from stdin"},
     {0},
 };
 
 const struct command command_explain = {
     .name = "explain",
-    .usage = "[OPTION...] URL",
-    .summary = "Show the verdict on a URL and the rule behind it",
+    .usage = "[OPTION...] URL | -- COMMAND... | --hook",
+    .summary = "Show the verdict on a URL or a command, and the rule behind it",
     .options = options,
-    .min_arguments = 1,
-    .max_arguments = 1,
+    .max_arguments = SIZE_MAX,
     .run = run,
 };

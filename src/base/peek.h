@@ -1,0 +1,8 @@
+/* Reads the start of a file whose name someone else chose. */
+#pragma once
+
+#include "base/buf.h"
+
+/* Appends up to max bytes of a regular file. It never opens a pipe or a device, which could wait
+ * or act. False: there is no such file to read. */
+MUST_USE bool file_peek(const char *path, size_t max, struct buf *out);

@@ -1,0 +1,26 @@
+/* Any text is a finite row of tokens in either language, and gets a verdict. */
+#include "proto/code.h"
+#include "fuzz.h"
+#include "policy/screen.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    static const struct profile profile;
+    struct str text = {(const char *)data, size};
+    for (enum language language = LANGUAGE_PYTHON; language <= LANGUAGE_JAVASCRIPT; language++) {
+        struct code_reader reader = {language, text};
+        unsigned line = 1;
+        size_t left = size;
+        for (struct code_token token; (token = code_next(&reader)).kind != CODE_END;) {
+            require(lies_within(token.text, text) && token.line >= line && reader.rest.len < left);
+            line = token.line;
+            left = reader.rest.len;
+        }
+        struct screen_result result;
+        screen_script(&(struct screen_query){&profile, "/", "/home/u"}, "a", language, text,
+                      &result);
+        const struct screen_finding *first = &result.findings[0];
+        require(!verdict_blocks(first->verdict) ||
+                (first->verdict.reason == REASON_RISKY_SCRIPT && first->line));
+    }
+    return 0;
+}
