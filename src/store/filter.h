@@ -2,10 +2,15 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/error.h"
 #include "store/record.h"
 
+/* The index stores a field's place in this list. */
 #define FILTER_FIELDS(X) \
     X(decision) X(reason) X(host) X(subject) X(source) X(backend) X(mode) X(run)
+#define FILTER_NAME(name) #name,
+/* What filter_add takes. */
+#define FILTER_NAMES FILTER_FIELDS(FILTER_NAME) "since", "until"
 
 /* An event must fit one pattern of each field that has any. Letter case is ignored, and "*" stands
  * for any text. A zeroed filter takes everything. */
@@ -16,4 +21,9 @@ struct filter {
     uint64_t since_ms, until_ms; /* The second is left out. 0: no bound. */
 };
 
+/* Reads a condition as people write it: patterns with commas between them, or a time. The error
+ * is a sentence that lacks its subject, the name. */
+MUST_USE bool filter_add(struct filter *filter, struct arena *arena, const char *name,
+                         const char *text, struct error *err);
 bool filter_takes(const struct filter *filter, const struct record *event);
+bool filter_pattern_fits(const char *pattern, struct str value);

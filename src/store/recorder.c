@@ -6,13 +6,18 @@
 #include <unistd.h>
 
 #include "base/arena.h"
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/thread.h"
 #include "store/fold.h"
+#include "store/prune.h"
 
 #define GATHER_MS 100
 #define RETRY_MS 1000
+#define IDLE_MS ((int)MINUTE_MS) /* Records grow old while nothing is written, too. */
+#define PRUNE_STEP 16384
+#define ENTRY_BYTES_MIN 32
 
 /* What makes a writer ring the bell. */
 enum wish { WAKE_NEVER, WAKE_WHEN_FILLING, WAKE_ON_RECORD };
@@ -40,15 +45,15 @@ uint64_t recorder_write(struct recorder *recorder, size_t lane, const struct rec
     return ticket;
 }
 
-static bool has_backlog(const struct recorder *recorder) {
-    for (size_t i = 0; i < recorder->count; i++)
-        if (journal_backlog(&recorder->journals[i])) return true;
-    return false;
+static size_t backlog(const struct recorder *recorder) {
+    size_t bytes = 0;
+    for (size_t i = 0; i < recorder->count; i++) bytes += journal_backlog(&recorder->journals[i]);
+    return bytes;
 }
 
 static void rest(struct recorder *recorder, enum wish wish, int timeout_ms) {
     recorder->wish = wish; /* Set before the look, so that no record slips between the two. */
-    if (!recorder->stopping && !(wish == WAKE_ON_RECORD && has_backlog(recorder)))
+    if (!recorder->stopping && !(wish == WAKE_ON_RECORD && backlog(recorder)))
         bell_wait(recorder->bell, timeout_ms);
     recorder->wish = WAKE_NEVER;
 }
@@ -58,17 +63,24 @@ static void *keep_folding(void *arg) {
     struct store *store = recorder->store;
     struct error err;
     if (!fold_if_crowded(store, &err)) log_line("%s", err.text);
-    for (bool failing = false;; rest(recorder, WAKE_ON_RECORD, -1)) {
+    for (bool failing = false, has_more = false;;
+         rest(recorder, WAKE_ON_RECORD, has_more ? 0 : IDLE_MS)) {
         rest(recorder, failing ? WAKE_NEVER : WAKE_WHEN_FILLING, failing ? RETRY_MS : GATHER_MS);
         if (recorder->stopping) return NULL;
         recorder->has_folded = true;
+        /* A step outruns the writers, whatever their speed. */
+        uint64_t step = PRUNE_STEP + backlog(recorder) / ENTRY_BYTES_MIN;
         /* What others left is older, so it goes first. */
         bool folded = fold_folder(store, false, &err) &&
                       fold_journals(store, recorder->journals, recorder->count, false, &err);
+        /* After a failure too, since it may make the room that the fold lacked. */
+        struct error prune_err;
+        bool pruned = prune_step(store, clock_wall_ms(), step, &has_more, &prune_err);
+        if (folded && !pruned && !failing) log_line("%s; the log is not pruned", prune_err.text);
         if (!folded && !failing)
             log_line("%s; requests are refused once the journal is full", err.text);
-        if (folded && failing) log_line("the audit log works again");
-        failing = !folded;
+        if (folded && pruned && failing) log_line("the audit log works again");
+        failing = !folded || !pruned;
     }
 }
 

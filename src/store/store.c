@@ -68,7 +68,18 @@ struct txn txn_write(struct store *store) {
     return txn;
 }
 
+/* Also called before each change, so that no cursor has to follow one. */
+static void drop_cursor(struct txn *txn, enum store_table table) {
+    if (txn->cursors[table]) mdb_cursor_close(txn->cursors[table]);
+    txn->cursors[table] = NULL;
+}
+
+static void drop_cursors(struct txn *txn) {
+    for (enum store_table table = 0; table < TABLE_COUNT; table++) drop_cursor(txn, table);
+}
+
 void txn_abort(struct txn *txn) {
+    drop_cursors(txn);
     if (txn->handle) mdb_txn_abort(txn->handle);
     txn->handle = NULL;
     fd_close(&txn->lock);
@@ -87,6 +98,7 @@ static bool explain(const struct store *store, int failure, struct error *err) {
 }
 
 bool txn_finish(struct txn *txn, struct error *err) {
+    drop_cursors(txn);
     if (!txn->failure) {
         txn->failure = mdb_txn_commit(txn->handle);
         txn->handle = NULL;
@@ -101,12 +113,20 @@ static bool found(struct txn *txn, int result) {
     return result == 0;
 }
 
-bool txn_get(struct txn *txn, enum store_table table, struct str key, struct str *value) {
-    MDB_val name = to_val(key), data;
-    if (txn->failure || !found(txn, mdb_get(txn->handle, txn->store->tables[table], &name, &data)))
-        return false;
+static bool find(struct txn *txn, enum store_table table, MDB_cursor_op how, struct str *key,
+                 struct str *value) {
+    MDB_cursor **cursor = &txn->cursors[table];
+    MDB_val name = to_val(*key), data;
+    if (!txn->failure && !*cursor)
+        txn->failure = mdb_cursor_open(txn->handle, txn->store->tables[table], cursor);
+    if (txn->failure || !found(txn, mdb_cursor_get(*cursor, &name, &data, how))) return false;
+    *key = from_val(name);
     *value = from_val(data);
     return true;
+}
+
+bool txn_get(struct txn *txn, enum store_table table, struct str key, struct str *value) {
+    return find(txn, table, MDB_SET, &key, value);
 }
 
 bool txn_get_number(struct txn *txn, enum store_table table, struct str key, uint64_t *number) {
@@ -116,38 +136,32 @@ bool txn_get_number(struct txn *txn, enum store_table table, struct str key, uin
     return true;
 }
 
-static bool find(struct txn *txn, enum store_table table, MDB_cursor_op how, bool skip_same,
-                 struct str *key, struct str *value) {
-    MDB_cursor *cursor;
-    MDB_val name = to_val(*key), data;
-    if (txn->failure ||
-        !found(txn, mdb_cursor_open(txn->handle, txn->store->tables[table], &cursor)))
-        return false;
-    int result = mdb_cursor_get(cursor, &name, &data, how);
-    if (!result && skip_same && str_eq(from_val(name), *key))
-        result = mdb_cursor_get(cursor, &name, &data, MDB_NEXT);
-    mdb_cursor_close(cursor);
-    if (!found(txn, result)) return false;
-    *key = from_val(name);
-    *value = from_val(data);
-    return true;
+bool txn_seek(struct txn *txn, enum store_table table, struct str *key, struct str *value) {
+    return find(txn, table, key->len ? MDB_SET_RANGE : MDB_FIRST, key, value);
 }
 
-bool txn_seek(struct txn *txn, enum store_table table, struct str *key, struct str *value) {
-    return find(txn, table, key->len ? MDB_SET_RANGE : MDB_FIRST, false, key, value);
+bool txn_step(struct txn *txn, enum store_table table, struct str *key, struct str *value) {
+    return find(txn, table, MDB_NEXT, key, value);
 }
 
 bool txn_next(struct txn *txn, enum store_table table, struct str *key, struct str *value) {
-    return find(txn, table, key->len ? MDB_SET_RANGE : MDB_FIRST, true, key, value);
+    struct str before = *key;
+    return txn_seek(txn, table, key, value) &&
+           (!str_eq(*key, before) || txn_step(txn, table, key, value));
+}
+
+bool txn_previous(struct txn *txn, enum store_table table, struct str *key, struct str *value) {
+    return find(txn, table, txn_seek(txn, table, key, value) ? MDB_PREV : MDB_LAST, key, value);
 }
 
 bool txn_last(struct txn *txn, enum store_table table, struct str *key, struct str *value) {
     *key = STR("");
-    return find(txn, table, MDB_LAST, false, key, value);
+    return find(txn, table, MDB_LAST, key, value);
 }
 
 void txn_put(struct txn *txn, enum store_table table, struct str key, struct str value) {
     MDB_val name = to_val(key), data = to_val(value);
+    drop_cursor(txn, table);
     if (!txn->failure)
         txn->failure = mdb_put(txn->handle, txn->store->tables[table], &name, &data, 0);
 }
@@ -159,6 +173,7 @@ void txn_put_number(struct txn *txn, enum store_table table, struct str key, uin
 
 char *txn_append(struct txn *txn, enum store_table table, struct str key, size_t len) {
     MDB_val name = to_val(key), data = {len, NULL};
+    drop_cursor(txn, table);
     if (!txn->failure)
         txn->failure =
             mdb_put(txn->handle, txn->store->tables[table], &name, &data, MDB_APPEND | MDB_RESERVE);
@@ -167,7 +182,15 @@ char *txn_append(struct txn *txn, enum store_table table, struct str key, size_t
 
 void txn_delete(struct txn *txn, enum store_table table, struct str key) {
     MDB_val name = to_val(key);
+    drop_cursor(txn, table);
     if (!txn->failure) found(txn, mdb_del(txn->handle, txn->store->tables[table], &name, NULL));
+}
+
+uint64_t txn_table_bytes(struct txn *txn, enum store_table table) {
+    MDB_stat stat = {0};
+    if (!txn->failure) txn->failure = mdb_stat(txn->handle, txn->store->tables[table], &stat);
+    return (uint64_t)stat.ms_psize *
+           (stat.ms_branch_pages + stat.ms_leaf_pages + stat.ms_overflow_pages);
 }
 
 /* With create, a writer adds the tables that are missing. */

@@ -12,9 +12,10 @@
 #define STORE_LOCK_FILE "write.lock"
 
 #define STORE_TABLES(X)                                                                      \
-    X(META, "meta")         /* "format" -> STORE_FORMAT */                                   \
+    X(META, "meta")         /* "format" -> STORE_FORMAT; "pruned" -> a seq and a hash */     \
     X(RECORDS, "records")   /* seq -> hash, then the record */                               \
     X(OUTCOMES, "outcomes") /* a decision's seq -> its outcome's, unless that is the next */ \
+    X(INDEX, "index")       /* see index.h */                                                \
     X(JOURNALS, "journals") /* a journal's name -> the position up to which it is folded */  \
     X(AWAITING, "awaiting") /* a journal's name and a position -> seq, until the outcome comes */
 
@@ -22,11 +23,17 @@
 enum store_table { STORE_TABLES(AS_ENUM) TABLE_COUNT };
 #undef AS_ENUM
 
+/* What a recorder keeps of the log. 0: no limit. */
+struct retention {
+    uint64_t age_ms, bytes;
+};
+
 struct store {
     const char *path;
     int folder, journal_folder;
     MDB_env *env;
     MDB_dbi tables[TABLE_COUNT];
+    struct retention retention; /* No limits, until the caller sets them. */
 };
 
 /* The first failure sticks and later calls do nothing, so only txn_finish needs checking. */
@@ -34,7 +41,8 @@ struct txn {
     struct store *store;
     MDB_txn *handle;
     int lock;
-    int failure; /* An LMDB code or an errno number. */
+    int failure;                      /* An LMDB code or an errno number. */
+    MDB_cursor *cursors[TABLE_COUNT]; /* Kept, since a key near the last is found sooner. */
 };
 
 bool store_exists(const char *path);
@@ -64,12 +72,18 @@ bool txn_get_number(struct txn *txn, enum store_table table, struct str key, uin
 bool txn_seek(struct txn *txn, enum store_table table, struct str *key, struct str *value);
 /* The first entry after *key, likewise. An empty key starts the table. */
 bool txn_next(struct txn *txn, enum store_table table, struct str *key, struct str *value);
+/* The last entry before *key, likewise. */
+bool txn_previous(struct txn *txn, enum store_table table, struct str *key, struct str *value);
+/* The entry after the one that the last call found in this table, with no change between. */
+bool txn_step(struct txn *txn, enum store_table table, struct str *key, struct str *value);
 bool txn_last(struct txn *txn, enum store_table table, struct str *key, struct str *value);
 void txn_put(struct txn *txn, enum store_table table, struct str key, struct str value);
 void txn_put_number(struct txn *txn, enum store_table table, struct str key, uint64_t number);
 /* Adds a key that sorts last, and returns the room for its value, or NULL. */
 char *txn_append(struct txn *txn, enum store_table table, struct str key, size_t len);
 void txn_delete(struct txn *txn, enum store_table table, struct str key);
+/* The size of the pages that the table uses. */
+uint64_t txn_table_bytes(struct txn *txn, enum store_table table);
 
 struct stored_number {
     char bytes[8];

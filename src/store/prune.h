@@ -1,0 +1,13 @@
+/* Retention. It removes the oldest records, and appends one that names the last of them, so that
+ * the chain can still be verified from there. */
+#pragma once
+
+#include "store/store.h"
+
+/* The words before that link, in the record's detail. */
+#define PRUNE_NOTE "removed the records up to "
+
+/* If the log is over store->retention, removes up to `most` records. Sets *has_more if the next
+ * step should follow soon. */
+MUST_USE bool prune_step(struct store *store, uint64_t now_ms, uint64_t most, bool *has_more,
+                         struct error *err);
