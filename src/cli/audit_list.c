@@ -5,12 +5,10 @@
 
 static int run(struct call *call) {
     AUTO(query_close) struct query query = {0};
-    uint64_t last = 0;
     if (!query_read_options(&query, call)) return call_misuse(call);
-    if (store_exists(call->config.state_dir) &&
-        !(query_open(&query) && query_last_seq(&query, &last) && query_print(&query, 0, last)))
-        return call_fail(call);
-    if (!last && !call->json) log_line("there are no events in %s yet", call->config.state_dir);
+    if (!query_open(&query, false) || !query_print(&query)) return call_fail(call);
+    if (!query.scan.known && !call->json)
+        log_line("there are no events in %s yet", call->config.state_dir);
     return EXIT_SUCCESS;
 }
 

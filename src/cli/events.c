@@ -6,38 +6,21 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "cli/audit_formats.h"
 #include "cli/output.h"
-#include "proto/url.h"
+#include "store/event_json.h"
 
 #define NARROW 120 /* A terminal under this gets no date, subject or status. */
 
-struct printer printer_make(bool json) {
+struct printer printer_make(enum format format) {
     const char *no_colour = getenv("NO_COLOR");
     size_t width = output_width();
-    return (struct printer){.json = json,
-                            .width = width,
-                            .colours = width && !(no_colour && *no_colour),
-                            .text = buf_with_limit(GIB)};
-}
-
-static json_t *json_count(uint64_t number, bool is_known) {
-    return is_known ? json_integer((json_int_t)number) : json_null();
-}
-
-static json_t *to_json(const struct record *event) {
-    char time[CLOCK_TEXT_SIZE];
-    json_t *object = json_pack("{sIss}", "seq", (json_int_t)event->seq, "time",
-                               clock_format(event->time_ms, time));
-#define ADD_TEXT(id, name) json_object_set_new(object, #name, json_text(event->name));
-    RECORD_TEXTS(ADD_TEXT)
-    json_object_set_new(object, "port", json_count(event->port, event->port));
-    json_object_set_new(object, "status", json_count(event->status, event->status));
-    json_object_set_new(object, "bytes_in", json_count(event->bytes_in, !event->awaits_outcome));
-    json_object_set_new(object, "bytes_out", json_count(event->bytes_out, !event->awaits_outcome));
-    json_object_set_new(object, "duration_ms",
-                        json_count(event->duration_ms, !event->awaits_outcome));
-    json_object_set_new(object, "outcome_of", json_count(event->outcome_of, event->outcome_of));
-    return object;
+    struct printer printer = {.format = format,
+                              .width = width,
+                              .colours = width && !(no_colour && *no_colour),
+                              .text = buf_with_limit(GIB)};
+    if (format == FORMAT_CSV) csv_add_header(&printer.text);
+    return printer;
 }
 
 static void describe(struct buf *out, const struct record *event) {
@@ -79,22 +62,13 @@ static void add_row(struct printer *printer, const struct record *event, struct 
     if (!is_narrow) add_cell(&row, event->subject, 10);
     if (!is_narrow) add_cell(&row, status, 6);
     add_cell(&row, what, 0);
-    if (printer->width > 3 && row.len > printer->width) {
-        size_t len = printer->width - 3;
-        while (len && (row.data[len] & 0xc0) == 0x80) len--;
-        buf_truncate(&row, len);
-        buf_add(&row, STR("..."));
-    }
+    output_fit(&row, printer->width);
     bool is_red = printer->colours && str_eq(event->decision, STR("block"));
     buf_printf(&printer->text, "%s%s%s\n", is_red ? "\033[31m" : "", buf_text(&row),
                is_red ? "\033[0m" : "");
 }
 
-void printer_add(struct printer *printer, const struct record *event) {
-    if (printer->json) {
-        output_add_json(&printer->text, to_json(event));
-        return;
-    }
+static void add_to_table(struct printer *printer, const struct record *event) {
     if (!printer->has_header)
         add_row(printer,
                 &(struct record){.decision = STR("DECISION"),
@@ -108,6 +82,20 @@ void printer_add(struct printer *printer, const struct record *event) {
     if (event->status) snprintf(status, sizeof status, "%" PRIu64, event->status);
     add_row(printer, event, str_first(str_of(clock_format(event->time_ms, time)), 19),
             str_of(status), buf_view(&what));
+}
+
+void printer_add(const struct record *event, void *arg) {
+    struct printer *printer = arg;
+    switch (printer->format) {
+    case FORMAT_JSONL:
+        event_add_json(&printer->text, event);
+        buf_add_char(&printer->text, '\n');
+        break;
+    case FORMAT_CSV: csv_add_event(&printer->text, event); break;
+    case FORMAT_SQUID: squid_add_event(&printer->text, event); break;
+    case FORMAT_OCSF: ocsf_add_event(&printer->text, event); break;
+    case FORMAT_TABLE: add_to_table(printer, event); break;
+    }
 }
 
 bool printer_flush(struct printer *printer) {

@@ -1,18 +1,24 @@
-/* Prints audit events, as JSON or as a table. They gather in memory while a transaction is open and
+/* Prints audit events, in any format. They gather in memory while a transaction is open and
  * are written after it, so a reader stuck in a pager holds no pages of the store. */
 #pragma once
 
 #include "base/buf.h"
 #include "store/record.h"
 
+/* The words are in the enum's order. */
+enum format { FORMAT_JSONL, FORMAT_CSV, FORMAT_SQUID, FORMAT_OCSF, FORMAT_TABLE };
+#define FORMAT_WORDS "jsonl csv squid ocsf"
+
 struct printer {
-    bool json, has_header, colours;
+    enum format format;
+    bool has_header, colours;
     size_t width; /* 0: no limit. */
     struct buf text;
 };
 
-struct printer printer_make(bool json);
-void printer_add(struct printer *printer, const struct record *event);
+struct printer printer_make(enum format format);
+/* An event_fn; arg is the printer. */
+void printer_add(const struct record *event, void *arg);
 /* False: the output is closed or full. */
 bool printer_flush(struct printer *printer);
 void printer_free(struct printer *printer);

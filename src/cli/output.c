@@ -34,15 +34,35 @@ void output_json(json_t *object) {
     fputs(buf_text(&line), stdout);
 }
 
-void output_line(const char *format, ...) {
+void output_fit(struct buf *line, size_t width) {
+    if (width <= 3 || line->len <= width) return;
+    size_t len = width - 3;
+    while (len && (line->data[len] & 0xc0) == 0x80) len--;
+    buf_truncate(line, len);
+    buf_add(line, STR("..."));
+}
+
+PRINTF(2, 0) static void print_line(size_t width, const char *format, va_list args) {
     AUTO(buf_free) struct buf raw = buf_with_limit(LINE_MAX_BYTES);
     AUTO(buf_free) struct buf line = buf_with_limit(LINE_MAX_BYTES);
+    buf_vprintf(&raw, format, args);
+    text_add_printable(&line, buf_view(&raw));
+    output_fit(&line, width);
+    puts(buf_text(&line));
+}
+
+void output_line(const char *format, ...) {
     va_list args;
     va_start(args, format);
-    buf_vprintf(&raw, format, args);
+    print_line(0, format, args);
     va_end(args);
-    text_add_printable(&line, buf_view(&raw));
-    puts(buf_text(&line));
+}
+
+void output_row(const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    print_line(output_width(), format, args);
+    va_end(args);
 }
 
 size_t output_width(void) {

@@ -3,8 +3,7 @@
 
 #include "cli/command.h"
 #include "cli/events.h"
-#include "store/audit.h"
-#include "store/filter.h"
+#include "store/scan.h"
 
 #define QUERY_OPTIONS                                                       \
     {"decision", "WORD", "only allow, audit, block or diagnostic"},         \
@@ -18,22 +17,21 @@
         "until", "TIME", "before then"                                      \
     }
 
-/* How many records one transaction reads. */
-#define QUERY_BATCH 1024
-
 struct query {
     struct call *call;
     struct filter filter;
     struct store store;
+    struct scan scan; /* Of the whole log, once the query is open. */
     struct printer printer;
 };
 
 /* *query starts zeroed. A failure here or below is in call->err. */
 MUST_USE bool query_read_options(struct query *query, struct call *call);
-/* Opens the store and folds every journal, so that the log is whole as of now. */
-MUST_USE bool query_open(struct query *query);
-MUST_USE bool query_last_seq(struct query *query, uint64_t *seq);
-void query_show(struct query *query, const struct record *event);
-/* Prints the events that were decided after one seq and up to another. */
-MUST_USE bool query_print(struct query *query, uint64_t after, uint64_t last);
+/* Leaves *count alone if the option was not given. */
+MUST_USE bool query_read_count(struct call *call, const char *name, uint64_t *count);
+/* Opens the store and folds every journal, so that the log is whole as of now. Without create, a
+ * missing store stays missing, and the scan is empty. */
+MUST_USE bool query_open(struct query *query, bool create);
+/* Prints the rest of the scan. */
+MUST_USE bool query_print(struct query *query);
 void query_close(struct query *query);

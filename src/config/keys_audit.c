@@ -1,0 +1,27 @@
+/* The keys under `audit`. */
+#include "config/keys.h"
+
+static bool read_max_size(struct reader *reader, const yaml_node_t *node, void *field) {
+    const uint64_t *bytes = field;
+    if (!read_size(reader, node, field)) return false;
+    return (*bytes >= MIB && *bytes <= 200 * GIB) ||
+           reader_fail(reader, node, "choose a size from 1MiB to 200GiB");
+}
+
+static bool read_syslog(struct reader *reader, const yaml_node_t *node, void *field) {
+    bool is_on;
+    if (!read_bool(reader, node, &is_on)) return read_path(reader, node, field);
+    *(const char **)field = is_on ? "/dev/log" : NULL;
+    return true;
+}
+
+bool read_audit(struct reader *reader, const yaml_node_t *node, void *field) {
+    static const struct key keys[] = {
+        KEY("retention", read_duration, struct audit_config, retention_ms),
+        KEY("max_size", read_max_size, struct audit_config, max_size),
+        KEY("stdout", read_bool, struct audit_config, to_stdout),
+        KEY("syslog", read_syslog, struct audit_config, syslog),
+        {0},
+    };
+    return read_mapping(reader, node, keys, field);
+}
