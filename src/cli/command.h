@@ -46,6 +46,9 @@ struct command {
 extern const struct command command_serve, command_check, command_explain, command_audit_list,
     command_audit_tail, command_ca, command_token;
 
+extern const struct command command_audit_stats, command_audit_verify, command_audit_export,
+    command_audit_suggest;
+
 /* The option's last value, "" if it takes none, or NULL if it was not given. */
 const char *call_option(const struct call *call, const char *name);
 struct strings call_options(struct call *call, const char *name);

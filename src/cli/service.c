@@ -19,6 +19,8 @@ bool service_open(struct service *service, const struct config *config, size_t e
     broker->config = config;
     broker->tls = tls_new(&service->ca, config->upstream_ca);
     if (!store_open(&service->store, config->state_dir, err)) return false;
+    service->store.retention =
+        (struct retention){config->audit.retention_ms, config->audit.max_size};
     broker->recorder =
         recorder_start(&service->store, broker->worker_count + extra_lanes, journal_size, err);
     return broker->recorder;
@@ -29,6 +31,7 @@ void service_close(struct service *service) {
     broker_stop(broker);
     for (size_t i = 0; i < broker->listeners.count; i++) fd_close(&broker->listeners.items[i].fd);
     recorder_stop(broker->recorder);
+    feed_stop(service->feed);
     store_close(&service->store);
     tls_free(broker->tls);
     ca_free(&service->ca);
