@@ -66,6 +66,7 @@ static int run(struct call *call) {
                                          .wants_tokens = config->clients.count > 0}};
     struct broker *broker = &service.broker;
     if (!service_open(&service, config, 0, JOURNAL_SIZE, err) ||
+        !feed_start(&service.feed, &service.store, &config->audit, err) ||
         !ca_open(&service.ca, config->state_dir, err) || !tls_prepare(broker->tls, err) ||
         !open_listeners(call, &broker->listeners) || !broker_start(broker, err))
         return call_fail(call);

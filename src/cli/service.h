@@ -2,12 +2,14 @@
 #pragma once
 
 #include "broker/broker.h"
+#include "cli/audit_feed.h"
 
 /* It starts zeroed. The caller fills the CA and its part of the broker. */
 struct service {
     struct ca ca;
     struct store store;
     struct broker broker;
+    struct feed *feed;
 };
 
 /* Shuts this process to core dumps and debuggers, then reads the secrets and checks the roots. */

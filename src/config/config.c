@@ -59,6 +59,7 @@ bool config_load(struct config *config, const char *path, const char *state_dir,
                  struct error *err) {
     *config = (struct config){
         .workers = auto_workers(),
+        .audit = {.retention_ms = 90 * DAY_MS, .max_size = 8 * GIB},
         .limits = {.connections = 10000,
                    .header_bytes = 64 * KIB,
                    .request_body = 10 * GIB,
