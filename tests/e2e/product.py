@@ -11,7 +11,8 @@ import yaml
 
 from wire import PATIENCE, Message, Wire
 
-PROFILE_KEYS = {"network", "mode", "confirm", "filesystem", "env", "desktop", "sockets", "gpu"}
+PROFILE_KEYS = {"screening",
+                "network", "mode", "confirm", "filesystem", "env", "desktop", "sockets", "gpu"}
 SECRET = "s3cret-0123456789-abcdefXYZ"
 
 
