@@ -1,4 +1,5 @@
-AM_CPPFLAGS = -D_GNU_SOURCE -include build-config.h -I$(srcdir)/src $(DEPS_CFLAGS)
+AM_CPPFLAGS = -D_GNU_SOURCE -include build-config.h -I$(srcdir)/src $(DEPS_CFLAGS) \
+    -DDATA_FOLDER='"$(pkgdatadir)"'
 AM_CFLAGS = $(POSTERN_CFLAGS)
 AM_LDFLAGS = $(POSTERN_LDFLAGS)
 ARFLAGS = cr
@@ -13,6 +14,8 @@ dist_manual_DATA = docs/architecture.md docs/audit.md docs/credentials.md docs/p
     docs/refusals.md docs/screening.md
 exampledir = $(docdir)/conf
 dist_example_DATA = conf/postern.yaml conf/shared.yaml
+apparmordir = $(pkgdatadir)/apparmor
+apparmor_DATA = contrib/apparmor/postern
 EXTRA_DIST = .clang-format .clang-tidy setup.cfg certs contrib tests/e2e
 
 EXTRA_PROGRAMS = contrib/bench/audit_fill

@@ -12,7 +12,8 @@ PKG_PROG_PKG_CONFIG
 AC_CHECK_HEADER([linux/netlink.h], [], [AC_MSG_ERROR([postern needs Linux and its headers])])
 
 PKG_CHECK_MODULES([DEPS], [libevent_core >= 2.1.12 openssl >= 3.0 libcares >= 1.18 lmdb yaml-0.1
-                           jansson libidn2 zlib libpcre2-8 libnghttp2 libseccomp >= 2.5], [],
+                           jansson libidn2 zlib libpcre2-8 libnghttp2 libseccomp >= 2.5
+                           libmnl], [],
   [AC_MSG_ERROR([$DEPS_PKG_ERRORS
 On Debian or Ubuntu, "contrib/dev deps" installs the libraries.])])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])

@@ -70,3 +70,8 @@ char *path_find_program(struct arena *arena, const char *base, const char *name)
     }
     return NULL;
 }
+
+bool path_is_within(const char *path, const char *folder) {
+    size_t len = strlen(folder);
+    return strncmp(path, folder, len) == 0 && (len == 1 || !path[len] || path[len] == '/');
+}

@@ -14,3 +14,5 @@ char *path_absolute(struct arena *arena, const char *base, const char *path);
 char *path_parent(struct arena *arena, const char *path);
 /* Looks a program up as a shell would. NULL: not found. */
 char *path_find_program(struct arena *arena, const char *base, const char *name);
+/* Whether path is the folder or lies below it. Both are absolute; no link is followed. */
+bool path_is_within(const char *path, const char *folder);

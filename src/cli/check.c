@@ -1,9 +1,34 @@
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/service.h"
 #include "config/advice.h"
+#include "sandbox/places.h"
+#include "sandbox/trail.h"
+
+static void advise_on_places(struct call *call, struct strings *advice) {
+    struct arena *arena = &call->arena;
+    const char *here = trail_follow(arena, "/proc/self/cwd").end;
+    for (size_t i = 0; i < call->config.secrets.count; i++) {
+        const struct secret *secret = call->config.secrets.items[i];
+        const char *path = secret->file ? trail_follow(arena, secret->file).end : NULL;
+        struct stat info;
+        if (!path || stat(path, &info) != 0 || !S_ISREG(info.st_mode)) continue;
+        if (!places_can_withhold(arena, path, here ? here : "/"))
+            ARENA_PUSH(arena, advice,
+                       arena_printf(arena,
+                                    "%s: if %s is replaced during a run, the run can read the new "
+                                    "file; move it to ~/.config/postern/secrets/",
+                                    secret->label, path));
+        if (info.st_nlink > 1)
+            ARENA_PUSH(arena, advice,
+                       arena_printf(arena,
+                                    "%s: a run can read %s by another hard link; remove that",
+                                    secret->label, path));
+    }
+}
 
 static void print_json(const struct call *call, bool ok, const struct strings *advice) {
     json_t *warnings = json_array();
@@ -21,6 +46,7 @@ static int run(struct call *call) {
                           &call->err) &&
               config_check_listen(config, &call->err) && service_load_secrets(config, &call->err);
     struct strings advice = ok ? config_advise(config, &call->arena) : (struct strings){0};
+    if (ok) advise_on_places(call, &advice);
     if (call->json) print_json(call, ok, &advice);
     if (!ok) return call_fail(call);
     if (call->json) return EXIT_SUCCESS;

@@ -43,6 +43,9 @@ struct command {
     int wrapper_failure;
 };
 
+extern const struct command command_run, command_doctor, command_trash_list, command_trash_restore,
+    command_trash_empty;
+
 extern const struct command command_serve, command_check, command_explain, command_audit_list,
     command_audit_tail, command_ca, command_token;
 

@@ -6,9 +6,23 @@
 #include "cli/arguments.h"
 
 static const struct command *const commands[] = {
-    &command_serve,        &command_audit_list,   &command_audit_tail,    &command_audit_stats,
-    &command_audit_verify, &command_audit_export, &command_audit_suggest, &command_explain,
-    &command_check,        &command_ca,           &command_token,         NULL,
+    &command_run,
+    &command_serve,
+    &command_audit_list,
+    &command_audit_tail,
+    &command_audit_stats,
+    &command_audit_verify,
+    &command_audit_export,
+    &command_audit_suggest,
+    &command_trash_list,
+    &command_trash_restore,
+    &command_trash_empty,
+    &command_explain,
+    &command_check,
+    &command_doctor,
+    &command_ca,
+    &command_token,
+    NULL,
 };
 
 /* Otherwise a store or a socket would take the number of a closed stream, and get its output. */

@@ -60,6 +60,7 @@ bool config_load(struct config *config, const char *path, const char *state_dir,
     *config = (struct config){
         .workers = auto_workers(),
         .audit = {.retention_ms = 90 * DAY_MS, .max_size = 8 * GIB},
+        .trash = {.retention_ms = 14 * DAY_MS, .max_size = 10 * GIB},
         .limits = {.connections = 10000,
                    .header_bytes = 64 * KIB,
                    .request_body = 10 * GIB,

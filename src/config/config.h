@@ -33,6 +33,9 @@ struct config {
     struct limits limits;
     struct audit_config audit;
     struct {
+        uint64_t retention_ms, max_size;
+    } trash;
+    struct {
         struct credential **items;
         size_t count;
     } credentials;

@@ -88,6 +88,15 @@ static bool read_limits(struct reader *reader, const yaml_node_t *node, void *fi
     return read_mapping(reader, node, keys, field);
 }
 
+static bool read_trash(struct reader *reader, const yaml_node_t *node, void *field) {
+    static const struct key keys[] = {
+        KEY("retention", read_duration, struct config, trash.retention_ms),
+        KEY("max_size", read_size, struct config, trash.max_size),
+        {0},
+    };
+    return read_mapping(reader, node, keys, field);
+}
+
 bool read_config(struct reader *reader, const yaml_node_t *node, void *field) {
     /* Profiles refer to credentials, and clients to profiles, hence this order. */
     static const struct key keys[] = {
@@ -97,6 +106,7 @@ bool read_config(struct reader *reader, const yaml_node_t *node, void *field) {
         {"dns", read_dns, 0},
         {"tls", read_tls, 0},
         KEY("limits", read_limits, struct config, limits),
+        {"trash", read_trash, 0},
         {"credentials", read_credentials, 0},
         {"profiles", read_profiles, 0},
         {"clients", read_clients, 0},

@@ -56,6 +56,9 @@
     X(DIRECT_GRANT_REQUIRED, "direct_grant_required", 403, "http_request_denied",                  \
       "This is not web traffic on a web port.",                                                    \
       "For a web server, ask the user to add its port to network.ports.")                          \
+    X(TRASH_UNAVAILABLE, "trash_unavailable", 503, "proxy_internal_error",                         \
+      "The file could not be kept in the trash, so it was not deleted.",                           \
+      "Ask the user to raise trash.max_size, to free the disk, or to unset filesystem.trash.")     \
     X(AUTH_REQUIRED, "auth_required", 407, "http_request_denied",                                  \
       "The proxy needs a valid client token.",                                                     \
       "Put the token in the proxy's URL as the password.")                                         \

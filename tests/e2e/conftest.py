@@ -14,6 +14,8 @@ from origin import Origin, Server
 from product import Postern
 from site_server import Site
 
+NOBODY = 65534
+
 
 @pytest.fixture(scope="session")
 def shared():
@@ -71,6 +73,21 @@ def home(shared):
 @pytest.fixture
 def postern(binary, home, internet):
     product = Postern(binary, home)
+    yield product
+    product.close()
+
+
+@pytest.fixture(params=[None, NOBODY], ids=["root", "user"])
+def anyone(binary, home, internet, request):
+    """postern as root, and as an ordinary user."""
+    product = Postern(binary, home, request.param)
+    yield product
+    product.close()
+
+
+@pytest.fixture
+def user(binary, home, internet):
+    product = Postern(binary, home, NOBODY)
     yield product
     product.close()
 

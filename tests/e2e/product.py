@@ -1,18 +1,22 @@
 """Drives postern as a user would: a home folder, a config file and the command line."""
 
+import contextlib
 import json
 import os
+import shutil
 import signal
 import socket
 import ssl
 import subprocess
+import textwrap
 
 import yaml
 
 from wire import PATIENCE, Message, Wire
 
 PROFILE_KEYS = {"screening",
-                "network", "mode", "confirm", "filesystem", "env", "desktop", "sockets", "gpu"}
+                "network", "mode", "confirm", "filesystem", "env", "desktop", "sockets", "gpu",
+                "supervise"}
 SECRET = "s3cret-0123456789-abcdefXYZ"
 
 
@@ -82,6 +86,39 @@ class Postern:
 
     def __call__(self, *args, **options):
         return self.execute(self.binary, *args, **options)
+
+    def run(self, *command, flags=(), **options):
+        """Runs a command in a sandbox, whose workspace is `work` in the home folder."""
+        return self("run", *flags, "--", *command, **{"cwd": self.folder("work"), **options})
+
+    def sh(self, script, *args, **options):
+        return self.run("sh", "-c", script, "sh", *args, **options)
+
+    def python(self, script, *args, **options):
+        return self.run("/usr/bin/python3", "-c", textwrap.dedent(script), *args, **options)
+
+    def start_run(self, script, flags=(), **options):
+        """Starts a shell script in a sandbox, and waits for its first line."""
+        child = self.spawn(self.binary, "run", *flags, "--", "sh", "-c", script,
+                           **{"cwd": self.folder("work"), "stdin": subprocess.PIPE, **options})
+        assert child.stdout.readline(), child.stderr.read()
+        return child
+
+    def with_node(self):
+        """Variables under which the user finds node and npm."""
+        return {"PATH": f"{self.env['PATH']}:{os.path.dirname(shutil.which('node'))}"}
+
+    @contextlib.contextmanager
+    def mounted(self, source, target):
+        """Only the tests' own mount namespace sees this."""
+        subprocess.run(["mount", "--bind", source, target], check=True)
+        try:
+            yield
+        finally:
+            subprocess.run(["umount", target], check=True)
+
+    def refusals(self, *keys):
+        return pick(self.audit("--decision", "block"), *keys)
 
     def json(self, *args, **options):
         return [json.loads(line) for line in self("--json", *args, **options).stdout.splitlines()]
@@ -159,3 +196,9 @@ class Postern:
 def pick(events, *keys):
     return [tuple(event[key] for key in keys) if len(keys) > 1 else event[keys[0]]
             for event in events]
+
+
+def inner(*command):
+    """A command as an agent starts it, so that it is not the run's own."""
+    launcher = "import json, subprocess, sys; sys.exit(subprocess.call(json.loads(sys.argv[1])))"
+    return "/usr/bin/python3", "-c", launcher, json.dumps([*map(str, command)])

@@ -1,0 +1,181 @@
+#include "cli/launch.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/encoding.h"
+#include "base/log.h"
+#include "broker/capture.h"
+#include "broker/publish.h"
+#include "cli/blueprint.h"
+#include "cli/service.h"
+#include "cli/trust.h"
+#include "cli/vetting.h"
+#include "config/mask.h"
+#include "sandbox/changes.h"
+#include "sandbox/environment.h"
+#include "sandbox/job.h"
+
+#define JOURNAL_SIZE MIB
+
+struct run {
+    const struct launch *launch;
+    struct error *err;
+    char id[13], subject[65];
+    struct blueprint blueprint;
+    struct sandbox sandbox;
+    struct service service;
+    struct capture capture;
+    struct witness witness;
+    struct supervisor *supervisor;
+    struct job job;
+};
+
+/* The sandbox is set up meanwhile. */
+static bool open_service(struct run *run) {
+    const struct launch *launch = run->launch;
+    struct config *config = &launch->call->config;
+    struct broker *broker = &run->service.broker;
+    if (!service_load_secrets(config, run->err)) return false;
+    mask_text(&config->secrets, str_of(launch->subject), run->subject, sizeof run->subject - 1);
+    *broker = (struct broker){.worker_count = 1,
+                              .anonymous = {run->subject, launch->profile},
+                              .source = launch->source,
+                              .run = run->id,
+                              .on_refusal = summary_add,
+                              .refusal_context = &run->witness.summary};
+    run->witness.broker = broker;
+    return service_open(&run->service, config, 1, JOURNAL_SIZE, run->err) &&
+           (!run->blueprint.layout.has_ca ||
+            ca_create(&run->service.ca, PACKAGE_NAME " run", run->err));
+}
+
+static void add_listeners(struct run *run) {
+    static const struct listener by_role[] = {
+        [SOCKET_PROXY] = {0},
+        [SOCKET_CAPTURE] = {.open = capture_open},
+        [SOCKET_RESOLVER] = {.receive = capture_answer},
+        [SOCKET_REFUSALS] = {.receive = capture_note_refused},
+        [SOCKET_PUBLISHED] = {.receive = publish_receive},
+    };
+    const struct network_sockets *sockets = &run->sandbox.sockets;
+    for (size_t i = 0; i < sockets->count; i++) {
+        struct listener listener = by_role[sockets->items[i].role];
+        listener.fd = sockets->items[i].fd;
+        listener.context = &run->capture;
+        ARENA_PUSH(&run->launch->call->arena, &run->service.broker.listeners, listener);
+    }
+}
+
+static bool supervise(struct run *run) {
+    const struct blueprint *blueprint = &run->blueprint;
+    bool is_captured = blueprint->spec.network.captures && !run->sandbox.no_capture;
+    struct supervision plan = {&run->sandbox, witness_observer(&run->witness, !is_captured),
+                               blueprint->spec.filter.shuts_sockets, blueprint->layout.sockets,
+                               blueprint->layout.plan.pins};
+    return !blueprint->spec.filter.is_supervised ||
+           (run->supervisor = supervisor_start(&plan, run->err));
+}
+
+static bool connect_parts(struct run *run) {
+    struct call *call = run->launch->call;
+    if (!sandbox_prepare(&run->sandbox, &call->arena, run->err)) return false;
+    if (run->sandbox.no_capture)
+        log_line("%s, so only programs that use the proxy variables have a network; see `postern "
+                 "doctor`",
+                 run->sandbox.no_capture);
+    add_listeners(run);
+    return (!run->blueprint.layout.has_ca ||
+            trust_give(&run->sandbox, &call->config, &run->service.ca, run->err)) &&
+           broker_start(&run->service.broker, run->err) && supervise(run);
+}
+
+static bool see_through(struct run *run) {
+    const struct launch *launch = run->launch;
+    const struct blueprint *blueprint = &run->blueprint;
+    struct environment_plan plan = {
+        &launch->call->config,    launch->profile,     run->id, blueprint->spec.network.has_proxy,
+        blueprint->layout.has_ca, blueprint->ssh_agent};
+    struct strings environment = environment_make(&plan, &launch->call->arena);
+    return job_begin(&run->job, &run->sandbox, run->err) &&
+           sandbox_go(&run->sandbox, &environment, run->err) &&
+           job_wait(&run->job, &run->sandbox, launch->timeout_ms, run->err);
+}
+
+static int read_ending(const struct run *run) {
+    const struct job *job = &run->job;
+    if (job->timed_out) {
+        log_line("the command ran out of time, and was ended");
+        return EXIT_TIMED_OUT;
+    }
+    if (!job->exec_failure)
+        return WIFEXITED(job->wait_status) ? WEXITSTATUS(job->wait_status)
+                                           : 128 + WTERMSIG(job->wait_status);
+    bool sees_less =
+        confinement_file_mode(&run->launch->profile->confinement) == FILES_WORKSPACE_ONLY;
+    log_line("cannot run %s: %s%s", run->launch->argv.items[0], strerror(job->exec_failure),
+             sees_less ? "; if it lies outside the workspace, add its folder to filesystem.show"
+                       : "");
+    return job->exec_failure == ENOENT ? EXIT_NOT_FOUND : EXIT_REFUSED;
+}
+
+static int record_and_run(struct run *run) {
+    const struct launch *launch = run->launch;
+    const struct strings *watched = &run->blueprint.layout.watched;
+    struct snapshot before = changes_snapshot(watched, &launch->call->arena);
+    uint64_t started_ms = clock_steady_ms();
+    struct record start = {.program = str_after_last(str_of(launch->argv.items[0]), '/'),
+                           .awaits_outcome = true};
+    uint64_t ticket = witness_record(&run->witness, "sandbox", verdict_allow(NULL), start);
+    bool has_run = ticket ? see_through(run) : error_set(run->err, "cannot record the run");
+    sandbox_end(&run->sandbox);
+    job_end(&run->job);
+    int status = has_run ? read_ending(run) : call_fail(launch->call);
+    broker_stop(&run->service.broker);
+    changes_report(&before, watched, witness_change, &run->witness);
+    char detail[32];
+    snprintf(detail, sizeof detail, "exit status %d", status);
+    witness_record_outcome(&run->witness, ticket,
+                           (struct record){.status = (uint64_t)status,
+                                           .duration_ms = clock_steady_ms() - started_ms,
+                                           .detail = str_of(detail)});
+    return status;
+}
+
+static int attempt(struct run *run) {
+    const struct launch *launch = run->launch;
+    bool has_started = sandbox_check(run->err) &&
+                       blueprint_make(&run->blueprint, launch, run->err) &&
+                       sandbox_start(&run->sandbox, &run->blueprint.spec, run->err);
+    blueprint_close(&run->blueprint);
+    if (!has_started || !open_service(run)) return call_fail(launch->call);
+    if (!vetting_first(&run->witness, &launch->argv, launch->folder)) return EXIT_REFUSED;
+    return connect_parts(run) ? record_and_run(run) : call_fail(launch->call);
+}
+
+int launch_run(const struct launch *launch) {
+    const struct config *config = &launch->call->config;
+    struct run run = {.launch = launch,
+                      .err = &launch->call->err,
+                      .sandbox = SANDBOX_NONE,
+                      .witness = WITNESS_NEW,
+                      .job = JOB_NONE};
+    hex_random(run.id, sizeof run.id);
+    run.witness.bin = (struct trash_bin){config->state_dir, run.id, config->trash.retention_ms,
+                                         config->trash.max_size};
+    clock_gettime(CLOCK_REALTIME, &run.witness.bin.started);
+
+    int status = attempt(&run);
+    sandbox_end(&run.sandbox);
+    bool has_stopped = supervisor_stop(run.supervisor);
+    summary_print(&run.witness.summary);
+    if (!has_stopped) _exit(status); /* The journals are complete, and outlive the process. */
+    sandbox_close(&run.sandbox);
+    service_close(&run.service);
+    capture_free(&run.capture);
+    trash_bin_close(&run.witness.bin);
+    if (run.job.was_interrupted) job_pass_interrupt();
+    return status;
+}

@@ -1,0 +1,103 @@
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "base/path.h"
+#include "base/units.h"
+#include "cli/launch.h"
+
+const struct option launch_options[] = {
+    {"mode", "MODE", "controlled (the default), local-audit or offline"},
+    {"fs", "FILES", "open, workspace-write or workspace-only"},
+    {"workspace", "DIR", "the folder to work in (default: the current one)"},
+    {"profile", "NAME", "the profile to run under (default: default)"},
+    {"subject", "NAME", "who this is in the log (default: the command's name)"},
+    {"allow", "HOST", "allow this host too; may be repeated"},
+    {"publish", "PORT", "show this port of the run on the host's loopback; may be repeated"},
+    {"host-port", "PORT", "let the run reach this port of the host's loopback; may be repeated"},
+    {"timeout", "DURATION", "end the command after so long, like 30s"},
+    {0},
+};
+
+/* Leaves *index alone if the option is not given. */
+static bool read_word(struct call *call, const char *option, const char *words, unsigned *index) {
+    const char *text = call_option(call, option);
+    struct str rest = str_of(words);
+    for (unsigned i = 0; text && rest.len; i++) {
+        if (!str_ieq(str_take(&rest, ' '), str_of(text))) continue;
+        *index = i;
+        return true;
+    }
+    return !text || error_set(&call->err, "--%s takes one of: %s", option, words);
+}
+
+static bool read_ports(struct call *call, const char *option, struct ports *ports) {
+    struct strings texts = call_options(call, option);
+    for (size_t i = 0; i < texts.count; i++) {
+        uint64_t port;
+        if (!str_to_number(str_of(texts.items[i]), 10, UINT16_MAX, &port) || !port)
+            return error_set(&call->err, "--%s takes a port from 1 to 65535", option);
+        if (!ports_have(ports, (uint16_t)port))
+            ARENA_PUSH(&call->config.arena, ports, (uint16_t)port);
+    }
+    return true;
+}
+
+static bool read_hosts(struct call *call, struct rules *allow) {
+    struct strings texts = call_options(call, "allow");
+    struct arena *arena = &call->config.arena;
+    for (size_t i = 0; i < texts.count; i++) {
+        struct host_pattern pattern;
+        if (!host_pattern_parse(str_of(texts.items[i]), &pattern, &call->err))
+            return error_wrap(&call->err, "--allow");
+        rules_add(allow, arena, &pattern, arena_printf(arena, "--allow %s", texts.items[i]));
+    }
+    return true;
+}
+
+static bool read_folders(struct launch *launch, struct call *call) {
+    const char *named = call_option(call, "workspace");
+    char workspace[PATH_MAX], current[PATH_MAX];
+    struct stat info;
+    if (!realpath(named ? named : ".", workspace) || stat(workspace, &info) != 0)
+        return error_sys(&call->err, errno, "cannot use the workspace %s", named ? named : ".");
+    if (!S_ISDIR(info.st_mode))
+        return error_set(&call->err, "the workspace %s is not a folder", named);
+    bool stays = realpath(".", current) && path_is_within(current, workspace);
+    launch->workspace = arena_copy(&call->arena, str_of(workspace));
+    launch->folder = stays ? arena_copy(&call->arena, str_of(current)) : launch->workspace;
+    return true;
+}
+
+static bool check_ports(const struct launch *launch, struct error *err) {
+    const struct profile *profile = launch->profile;
+    for (size_t i = 0; i < launch->published.count; i++)
+        if (ports_have(&profile->network.host_ports, launch->published.items[i]))
+            return error_set(err, "port %u is both published and a host port; choose one",
+                             launch->published.items[i]);
+    return profile->confinement.mode != MODE_OFFLINE ||
+           (!launch->published.count && !call_option(launch->call, "host-port")) ||
+           error_set(err, "an offline run has no ports; use --mode controlled");
+}
+
+bool launch_read_options(struct launch *launch, struct call *call) {
+    struct profile *profile = launch->profile = call_profile(call);
+    const char *timeout = call_option(call, "timeout");
+    launch->call = call;
+    launch->subject = call_option(call, "subject");
+    if (!profile) return false;
+    unsigned mode = profile->confinement.mode, files = profile->confinement.files.mode;
+    if (!read_word(call, "mode", MODE_WORDS, &mode) ||
+        !read_word(call, "fs", FILE_MODE_WORDS, &files))
+        return false;
+    profile->confinement.mode = mode;
+    profile->confinement.files.mode = files;
+    profile->confines = true;
+    if (timeout && !units_parse_duration(str_of(timeout), &launch->timeout_ms, &call->err))
+        return error_wrap(&call->err, "--timeout");
+    return read_hosts(call, &profile->network.allow) &&
+           read_ports(call, "host-port", &profile->network.host_ports) &&
+           read_ports(call, "publish", &launch->published) && check_ports(launch, &call->err) &&
+           read_folders(launch, call);
+}

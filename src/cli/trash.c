@@ -1,0 +1,143 @@
+#include "store/trash.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "base/path.h"
+#include "cli/command.h"
+#include "cli/output.h"
+
+struct restoring {
+    const struct call *call;
+    bool has_failed;
+};
+
+static const char *type_of(const struct trash_entry *entry) {
+    return S_ISDIR(entry->mode) ? "folder" : S_ISLNK(entry->mode) ? "link" : "file";
+}
+
+static json_t *to_json(const struct trash_entry *entry, const char *path) {
+    char time[CLOCK_TEXT_SIZE];
+    return json_pack("{sosososssIss}", "id", json_text(str_of(entry->id)), "path",
+                     json_text(str_of(path)), "run", json_text(str_of(entry->run)), "time",
+                     clock_format(entry->time_ms, time), "size", (json_int_t)entry->size, "type",
+                     type_of(entry));
+}
+
+/* What has outlived trash.retention goes first. */
+static bool read_entries(struct call *call, struct trash_entries *entries) {
+    const struct config *config = &call->config;
+    uint64_t now_ms = clock_wall_ms();
+    if (!trash_list(config->state_dir, call_option(call, "run"), &call->arena, entries, &call->err))
+        return false;
+    trash_evict(entries, now_ms - MIN(now_ms, config->trash.retention_ms), UINT64_MAX);
+    return true;
+}
+
+static int list(struct call *call) {
+    struct trash_entries entries;
+    char time[CLOCK_TEXT_SIZE];
+    if (!read_entries(call, &entries)) return call_fail(call);
+    if (!call->json && entries.count) output_line("%-20s %-20s %12s  PATH", "ID", "TIME", "SIZE");
+    for (const struct trash_entry *entry = entries.items; entries.count--; entry++) {
+        if (call->json) output_json(to_json(entry, entry->path));
+        else
+            output_line("%-20s %.19sZ %12ju  %s%s", entry->id, clock_format(entry->time_ms, time),
+                        (uintmax_t)entry->size, entry->path, S_ISDIR(entry->mode) ? "/" : "");
+    }
+    return EXIT_SUCCESS;
+}
+
+/* A folder brings what the same run deleted in it. */
+static bool choose(struct call *call, const struct trash_entries *all, const char *id,
+                   struct trash_entries *chosen) {
+    const struct trash_entry *named = NULL;
+    for (size_t i = 0; i < all->count; i++)
+        if (str_ieq(str_of(all->items[i].id), str_of(id))) named = &all->items[i];
+    if (!named)
+        return error_set(&call->err, "the trash has no entry %s; see `postern trash list`", id);
+    for (const struct trash_entry *each = all->items; each < all->items + all->count; each++)
+        if (each == named || (S_ISDIR(named->mode) && strcmp(each->run, named->run) == 0 &&
+                              path_is_within(each->path, named->path)))
+            ARENA_PUSH(&call->arena, chosen, *each);
+    return true;
+}
+
+static void on_restored(void *arg, const struct trash_entry *entry, const char *path,
+                        const struct error *failure) {
+    struct restoring *restoring = arg;
+    restoring->has_failed |= failure != NULL;
+    if (failure) log_line("%s: %s", entry->id, failure->text);
+    else if (restoring->call->json) output_json(to_json(entry, path));
+    else output_line("restored %s", path);
+}
+
+static int restore(struct call *call) {
+    const char *run = call_option(call, "run"), *to = call_option(call, "to");
+    char real[PATH_MAX];
+    struct trash_entries all, chosen = {0};
+    if (!run == !call->arguments.count) {
+        error_format(&call->err, "name an entry's id, or a run with --run");
+        return call_misuse(call);
+    }
+    if (!read_entries(call, &all) ||
+        (!run && !choose(call, &all, call->arguments.items[0], &chosen)))
+        return call_fail(call);
+    if (run && !all.count) {
+        error_format(&call->err, "the trash has nothing of run %s; see `postern trash list`", run);
+        return call_fail(call);
+    }
+    if (to && !(dir_create(to, 0777, &call->err) &&
+                (realpath(to, real) || error_sys(&call->err, errno, "cannot use %s", to))))
+        return call_fail(call);
+    struct restoring restoring = {call};
+    trash_restore(run ? &all : &chosen, to ? real : NULL, on_restored, &restoring);
+    trash_tidy(call->config.state_dir);
+    return restoring.has_failed ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static int empty(struct call *call) {
+    struct trash_entries entries;
+    if (!read_entries(call, &entries)) return call_fail(call);
+    size_t count = entries.count;
+    trash_evict(&entries, UINT64_MAX, 0);
+    trash_tidy(call->config.state_dir);
+    if (call->json) output_json(json_pack("{sI}", "removed", (json_int_t)count));
+    else output_line("removed %zu from the trash", count);
+    return EXIT_SUCCESS;
+}
+
+static const struct option of_run[] = {{"run", "RUN", "only what this run deleted"}, {0}};
+static const struct option of_restore[] = {
+    {"run", "RUN", "everything that this run deleted"},
+    {"to", "DIR", "put it in this folder instead"},
+    {0},
+};
+
+const struct command command_trash_list = {
+    .name = "trash list",
+    .usage = "[OPTION...]",
+    .summary = "List the files that runs deleted",
+    .options = of_run,
+    .run = list,
+};
+
+const struct command command_trash_restore = {
+    .name = "trash restore",
+    .usage = "[OPTION...] [ID]",
+    .summary = "Put a deleted file or folder back, or all of a run's",
+    .options = of_restore,
+    .max_arguments = 1,
+    .run = restore,
+};
+
+const struct command command_trash_empty = {
+    .name = "trash empty",
+    .usage = "[OPTION...]",
+    .summary = "Remove what the trash holds, for good",
+    .options = of_run,
+    .run = empty,
+};

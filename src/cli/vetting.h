@@ -1,0 +1,10 @@
+/* Screens a run's commands before they start, and records them. */
+#pragma once
+
+#include "cli/witness.h"
+
+/* The run's own command. False: it is refused, and the person has been told. */
+MUST_USE bool vetting_first(struct witness *witness, const struct strings *argv,
+                            const char *folder);
+/* An observer's may_execute, whose context is the witness. */
+enum ruling vetting_inner(void *context, const struct execution *execution);

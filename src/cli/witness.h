@@ -1,0 +1,32 @@
+/* Judges and records what a run does that passes no door of the broker. Any thread may use it. */
+#pragma once
+
+#include "broker/broker.h"
+#include "cli/summary.h"
+#include "sandbox/supervisor.h"
+#include "store/trash_bin.h"
+
+struct witness {
+    struct broker *broker; /* Its recorder has one lane after the workers'. */
+    struct summary summary;
+    struct trash_bin bin;
+
+    /* The rest is private. */
+    pthread_mutex_t writing, keeping;
+    struct request last_datagram;
+    uint64_t last_datagram_ms;
+};
+#define WITNESS_NEW                                                     \
+    {                                                                   \
+        .summary = SUMMARY_EMPTY, .writing = PTHREAD_MUTEX_INITIALIZER, \
+        .keeping = PTHREAD_MUTEX_INITIALIZER                            \
+    }
+
+/* Fills in who, when and the verdict, and masks secrets. Returns the recorder's ticket, or 0. */
+uint64_t witness_record(struct witness *witness, const char *backend, struct verdict verdict,
+                        struct record record);
+void witness_record_outcome(struct witness *witness, uint64_t ticket, struct record record);
+/* What the supervisor tells. sees_network: nothing else records the run's connections. */
+struct observer witness_observer(struct witness *witness, bool sees_network);
+/* A change_fn, which also tells the person. */
+void witness_change(void *context, const char *path, const char *setting);

@@ -1,0 +1,11 @@
+/* The addresses inside a run's network namespace. None leads anywhere by itself. */
+#pragma once
+
+#include "proto/ip.h"
+
+/* The namespace's own. Lookups with AI_ADDRCONFIG need one that is not loopback. */
+#define STANDIN_OWN_V4 IP_V4(198, 18, 0, 1)
+#define STANDIN_OWN_V6 IP_V6(0xfd70, 0x6f73, 0x7465, 0, 0, 0, 0, 1)
+/* Names get the addresses of this range in turn. */
+#define STANDIN_NAMES RANGE_V4(198, 19, 0, 0, 16)
+#define STANDIN_NAMES_MAX 65536

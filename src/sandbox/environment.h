@@ -1,0 +1,17 @@
+/* The environment of a run's command. Variables are "NAME=value" strings. */
+#pragma once
+
+#include "config/config.h"
+
+struct environment_plan {
+    const struct config *config; /* With its secrets loaded. */
+    const struct profile *profile;
+    const char *run;
+    bool has_proxy, has_ca;
+    const char *ssh_agent; /* Its socket, if that is open to the run. */
+};
+
+struct strings environment_make(const struct environment_plan *plan, struct arena *arena);
+/* Sets a variable or, for a value of NULL, removes it. */
+void environment_set(struct strings *variables, struct arena *arena, struct str name,
+                     const char *value);

@@ -1,0 +1,19 @@
+/* The seccomp filter of a run. It refuses what no namespace holds, and hands the supervisor the
+ * calls that it must see. */
+#pragma once
+
+#include <linux/filter.h>
+
+#include "base/arena.h"
+#include "base/error.h"
+
+struct filter_plan {
+    bool is_supervised;
+    bool shuts_sockets; /* The host's Unix sockets are shut. */
+    bool has_own_network;
+};
+
+MUST_USE bool filter_build(const struct filter_plan *plan, struct arena *arena,
+                           struct sock_fprog *program, struct error *err);
+/* Returns the listener, or 0 if the run is not supervised. Negative: errno says why not. */
+int filter_install(const struct filter_plan *plan, const struct sock_fprog *program);

@@ -1,0 +1,8 @@
+/* Builds a run's tree of mounts and enters it. Only the run's first process calls this. */
+#pragma once
+
+#include "base/error.h"
+#include "sandbox/plan.h"
+
+/* Returns a descriptor through which OWN_FOLDER can be written, or -1. errno then says why too. */
+int mounts_enter(struct mount_plan *plan, struct error *err);

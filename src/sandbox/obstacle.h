@@ -1,0 +1,11 @@
+/* Works out why this machine refused a part of the sandbox. */
+#pragma once
+
+#include "base/error.h"
+
+/* Adds the likely cause of that errno number, and its fix, to the error. Returns false. */
+bool obstacle_explain(int number, struct error *err);
+/* Whether AppArmor keeps user namespaces from programs that have no profile, as on Ubuntu. */
+bool obstacle_is_apparmor(void);
+/* The command that installs the profile which lifts that. */
+extern const char obstacle_apparmor_fix[];

@@ -1,0 +1,185 @@
+#include "sandbox/places.h"
+
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/path.h"
+#include "sandbox/plan.h"
+#include "sandbox/trail.h"
+
+/* Each list is of words that single spaces divide. */
+static const char system_folders[] =
+    "usr etc bin sbin lib lib32 lib64 libx32 boot opt snap nix var/lib var/spool var/log";
+
+static const char protected_in_home[] =
+    ".bashrc .bash_profile .bash_login .bash_logout .bash_aliases .bashrc.d .profile .zshrc "
+    ".zshenv .zprofile .zlogin .zlogout .kshrc .cshrc .tcshrc .xinitrc .xprofile .xsession "
+    ".xsessionrc .pam_environment .ssh .local/share/systemd .local/share/dbus-1 "
+    ".local/share/applications";
+static const char protected_in_config[] =
+    "autostart systemd environment.d fish/config.fish fish/conf.d fish/functions";
+static const char protected_in_workspace[] =
+    ".vscode/tasks.json .vscode/launch.json .vscode/settings.json .vscode/mcp.json "
+    ".idea/runConfigurations .zed/tasks.json .zed/settings.json .claude/settings.json "
+    ".claude/hooks .mcp.json .cursor/mcp.json .cursor/hooks.json .gemini/settings.json "
+    ".codex/config.toml .envrc";
+
+static const char watched_in_home[] =
+    ".claude.json .claude/settings.json .claude/hooks .codex/config.toml .gemini/settings.json "
+    ".cursor/mcp.json .gitconfig .config/git/config";
+static const char watched_in_workspace[] = ".claude/settings.local.json .husky .githooks";
+
+static const char keys_in_home[] =
+    ".aws/credentials .aws/sso .aws/cli/cache .azure .kube/config .docker/config.json .netrc "
+    ".git-credentials .pypirc .cargo/credentials .cargo/credentials.toml .gem/credentials "
+    ".terraform.d/credentials.tfrc.json .vault-token .pgpass .oci .password-store "
+    ".gnupg/private-keys-v1.d .local/share/keyrings .cache/huggingface/token .mozilla";
+static const char keys_in_config[] =
+    "gcloud gh/hosts.yml glab-cli doctl containers/auth.json git/credentials google-chrome "
+    "chromium BraveSoftware";
+static const char keys_in_system[] = "etc/shadow etc/shadow- etc/gshadow etc/ssl/private";
+
+static void add_below(struct arena *arena, const char *folder, const char *names,
+                      struct strings *out) {
+    for (struct str rest = str_of(names); folder && rest.len;)
+        ARENA_PUSH(arena, out,
+                   path_absolute(arena, folder, arena_copy(arena, str_take(&rest, ' '))));
+}
+
+void places_glob(struct arena *arena, const char *folder, const char *pattern,
+                 struct strings *out) {
+    AUTO(dir_close) DIR *dir = opendir(folder);
+    const struct dirent *entry;
+    for (size_t i = 0; dir && i < 4096 && (entry = readdir(dir)); i++)
+        if (!str_in(str_of(entry->d_name), ". ..") && fnmatch(pattern, entry->d_name, 0) == 0)
+            ARENA_PUSH(arena, out, arena_printf(arena, "%s/%s", folder, entry->d_name));
+}
+
+/* The start of a regular file, trimmed. */
+static const char *read_start(struct arena *arena, const char *path) {
+    char text[PATH_MAX];
+    AUTO(fd_close) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    struct stat info;
+    ssize_t len =
+        fd >= 0 && fstat(fd, &info) == 0 && S_ISREG(info.st_mode) ? read(fd, text, 100) : 0;
+    /* Only the first bytes of what may be a key are read. A path is read whole. */
+    if (len == 100 && !strstr(path, "/.ssh/")) len = pread(fd, text, sizeof text, 0);
+    return arena_copy(arena, str_trim((struct str){text, (size_t)MAX(len, 0)}));
+}
+
+/* The child may have written the workspace's .git, so the repository must name it in return. */
+const char *places_worktree_repository(struct arena *arena, const char *workspace) {
+    const char *pointer = path_absolute(arena, workspace, ".git");
+    struct str text = str_of(read_start(arena, pointer));
+    if (!str_take_prefix(&text, STR("gitdir: "))) return NULL;
+    const char *own = trail_follow(arena, path_absolute(arena, workspace, text.ptr)).end;
+    if (!own || path_is_within(own, workspace)) return NULL;
+    const char *back = read_start(arena, path_absolute(arena, own, "gitdir"));
+    const char *named = trail_follow(arena, path_absolute(arena, own, back)).end;
+    const char *all = path_parent(arena, own);
+    return named && strcmp(named, pointer) == 0 && str_ends(str_of(all), STR("/worktrees"))
+               ? path_parent(arena, all)
+               : NULL;
+}
+
+/* Of the repository that the workspace lies in or, if none, of one that may be made there. */
+static const char *git_folder(struct arena *arena, const char *workspace) {
+    for (const char *at = workspace; at[1]; at = path_parent(arena, at)) {
+        const char *git = path_absolute(arena, at, ".git");
+        if (access(git, F_OK) != 0) continue;
+        const char *shared = places_worktree_repository(arena, at);
+        return shared ? shared : git;
+    }
+    return path_absolute(arena, workspace, ".git");
+}
+
+static void add_for_git(struct arena *arena, const char *workspace, const char *names,
+                        struct strings *out) {
+    struct strings folders = {0};
+    ARENA_PUSH(arena, &folders, git_folder(arena, workspace));
+    places_glob(arena, path_absolute(arena, folders.items[0], "modules"), "*", &folders);
+    for (size_t i = 0; i < folders.count; i++) add_below(arena, folders.items[i], names, out);
+}
+
+static const char *config_home(struct arena *arena) {
+    return path_xdg(arena, "XDG_CONFIG_HOME", ".config");
+}
+
+struct strings places_system(struct arena *arena) {
+    struct strings places = {0};
+    add_below(arena, "/", system_folders, &places);
+    return places;
+}
+
+struct strings places_protected(struct arena *arena, const char *workspace) {
+    struct strings places = {0};
+    add_below(arena, path_home(), protected_in_home, &places);
+    add_below(arena, config_home(arena), protected_in_config, &places);
+    add_for_git(arena, workspace, "hooks", &places);
+    /* In the home folder these names are an agent's own settings, which it rewrites. */
+    const char *home = path_home() ? trail_follow(arena, path_home()).end : NULL;
+    if (!home || strcmp(home, workspace) != 0)
+        add_below(arena, workspace, protected_in_workspace, &places);
+    if (places_worktree_repository(arena, workspace)) add_below(arena, workspace, ".git", &places);
+    return places;
+}
+
+struct strings places_watched(struct arena *arena, const char *workspace) {
+    struct strings places = {0};
+    add_below(arena, path_home(), watched_in_home, &places);
+    add_below(arena, workspace, watched_in_workspace, &places);
+    add_for_git(arena, workspace, "config config.worktree commondir", &places);
+    return places;
+}
+
+struct strings places_key_stores(struct arena *arena) {
+    struct strings named = {0}, in_ssh = {0}, present = {0};
+    add_below(arena, path_home(), keys_in_home, &named);
+    add_below(arena, config_home(arena), keys_in_config, &named);
+    add_below(arena, "/", keys_in_system, &named);
+    if (geteuid() == 0) places_glob(arena, "/etc/ssh", "ssh_host_*_key", &named);
+    if (path_home()) places_glob(arena, path_absolute(arena, path_home(), ".ssh"), "*", &in_ssh);
+    for (size_t i = 0; i < in_ssh.count && i < COPIED_ENTRIES_MAX; i++) {
+        const char *path = in_ssh.items[i];
+        struct str name = str_after_last(str_of(path), '/');
+        if (str_ends(name, STR(".pub"))) continue;
+        if (str_starts(name, STR("id_")) || strstr(read_start(arena, path), "PRIVATE KEY"))
+            ARENA_PUSH(arena, &named, path);
+        else places_glob(arena, path, "*", &in_ssh);
+    }
+    for (size_t i = 0; i < named.count; i++)
+        if (access(named.items[i], R_OK) == 0) ARENA_PUSH(arena, &present, named.items[i]);
+    return present;
+}
+
+struct strings places_keyed_settings(struct arena *arena) {
+    struct strings places = {0};
+    add_below(arena, path_home(), ".npmrc .yarnrc.yml", &places);
+    return places;
+}
+
+bool places_line_has_key(struct str line) {
+    bool names_key = str_ifind(line, STR("_auth")) != SIZE_MAX ||
+                     str_ifind(line, STR("_password")) != SIZE_MAX ||
+                     str_find(line, STR("npmAuth")) != SIZE_MAX;
+    return names_key && str_find(line, STR("${")) == SIZE_MAX;
+}
+
+bool places_can_withhold(struct arena *arena, const char *path, const char *workspace) {
+    const char *folder = path_parent(arena, path);
+    struct strings busy = {0}, entries = {0};
+    add_below(arena, path_home(), ".cache .local/share .local/state", &busy);
+    add_below(arena, config_home(arena), ".", &busy);
+    add_below(arena, "/", "tmp var/tmp etc run dev/shm", &busy);
+    for (size_t i = 0; i < busy.count; i++) {
+        const char *real = trail_follow(arena, busy.items[i]).end;
+        if (path_is_within(real ? real : busy.items[i], folder)) return false;
+    }
+    const char *home = path_home() ? trail_follow(arena, path_home()).end : NULL;
+    places_glob(arena, folder, "*", &entries);
+    return !(home && path_is_within(home, folder)) && strcmp(folder, workspace) != 0 &&
+           entries.count <= COPIED_ENTRIES_MAX;
+}

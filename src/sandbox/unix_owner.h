@@ -1,0 +1,11 @@
+/* Tells in which network namespace a Unix socket's file is bound. */
+#pragma once
+
+#include "sandbox/caller.h"
+
+/* A socket through which to ask about this thread's namespace, or -1. */
+int unix_owner_open(void);
+/* The same for the namespace of a caller that made one of its own. */
+int unix_owner_open_for(struct caller *caller);
+/* file is a descriptor that caller_open gave. One thread at a time uses the diagnostics. */
+bool unix_owner_is(int diagnostics, struct caller *caller, int file);

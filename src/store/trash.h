@@ -1,0 +1,47 @@
+/* The trash: deleted files, kept as files in the state folder's trash/RUN/. Each has a number for a
+ * name and a line in that folder's index. An entry exists while its file does, so no lock is needed
+ * and a crash loses nothing. These calls block. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "base/arena.h"
+#include "base/error.h"
+
+#define TRASH_HEADER "postern trash 1\n"
+#define TRASH_INDEX "index"
+
+struct trash_entry {
+    const char *run, *path;
+    uint64_t number;
+    const char *id;   /* "RUN-NUMBER" */
+    const char *file; /* Where it is kept. For a folder it is an empty file. */
+    uint64_t time_ms, size;
+    mode_t mode;              /* With the type. */
+    struct timespec times[2]; /* Of access and of change. */
+};
+
+struct trash_entries {
+    struct trash_entry *items;
+    size_t count;
+};
+
+/* Oldest first. run may be NULL for all. */
+MUST_USE bool trash_list(const char *state_dir, const char *run, struct arena *arena,
+                         struct trash_entries *entries, struct error *err);
+void trash_remove(const struct trash_entry *entry);
+/* Removes what is older than the time, and then the oldest until the rest fits. Returns its size.
+ */
+uint64_t trash_evict(struct trash_entries *entries, uint64_t before_ms, uint64_t size);
+/* Removes the folders of ended runs that hold nothing. */
+void trash_tidy(const char *state_dir);
+
+/* Puts entries back and takes them out of the trash. It replaces nothing and follows no link. With
+ * a folder `to`, what they have in common of their paths is replaced by it. Calls done for each,
+ * with the error or NULL. */
+typedef void trash_done_fn(void *arg, const struct trash_entry *entry, const char *path,
+                           const struct error *failure);
+void trash_restore(struct trash_entries *entries, const char *to, trash_done_fn *done, void *arg);
+
+/* Makes a new name for a file or link: a hard link if it can, else a copy. errno says why not. */
+MUST_USE bool trash_copy(int from, const char *name, int to, const char *new_name);

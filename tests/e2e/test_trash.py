@@ -1,0 +1,116 @@
+"""Whatever a run deletes can be put back."""
+
+import os
+import subprocess
+
+import pytest
+
+from product import pick
+
+GIT = "git -c user.name=Test -c user.email=test@example.com"
+DELETERS = {
+    "rm": "rm -r tree",
+    "python": "python3 -c 'import shutil; shutil.rmtree(\"tree\")'",
+    "git": "git clean -qfd",
+    "static": "busybox rm -r tree",
+}
+
+
+def plant_tree(postern):
+    for number, (name, mode) in enumerate([("a", 0o640), ("deep/er/tool", 0o755), ("b\n\udcff", 0o400)]):
+        postern.write(f"work/tree/{name}", f"content {number}", mode)
+    tree = postern.home / "work/tree"
+    postern.folder("work/tree/empty").chmod(0o710)
+    (tree / "link").symlink_to("deep/missing")
+    postern.own(tree / "link")
+    for number, path in enumerate([tree, *tree.rglob("*")]):
+        os.utime(path, ns=(0, 10**18 + number), follow_symlinks=False)
+    return tree
+
+
+def picture(tree):
+    return {str(path.relative_to(tree)): (
+        path.lstat().st_mode, path.lstat().st_mtime_ns, path.lstat().st_uid,
+        os.readlink(path) if path.is_symlink() else path.is_file() and path.read_bytes())
+        for path in [tree, *tree.rglob("*")]}
+
+
+def kept(postern):
+    return [os.path.basename(path) for path in pick(postern.json("trash", "list"), "path")]
+
+
+@pytest.mark.parametrize("deleter", DELETERS)
+def test_a_deleted_tree_comes_back_identical(anyone, deleter):
+    tree = plant_tree(anyone)
+    before = picture(tree)
+    anyone.execute("git", "init", "-q", cwd=tree.parent)
+    assert anyone.sh(DELETERS[deleter] + " && ls").stdout == "" and not tree.exists()
+    (run,) = set(pick(anyone.json("trash", "list"), "run"))
+    anyone("trash", "restore", "--run", run)
+    assert picture(tree) == before and kept(anyone) == []
+
+
+@pytest.mark.parametrize("mode", ["local-audit", "offline"])
+def test_the_state_folder_may_be_on_another_file_system(user, mode):
+    tree = plant_tree(user)
+    user.write("work/tree/large", os.urandom(3_000_000))
+    before = picture(tree)
+    subprocess.run(["mount", "-t", "tmpfs", "none", user.folder(user.state)], check=True)
+    try:
+        user.run("rm", "-r", "tree", flags=["--mode", mode])
+        user("trash", "restore", user.json("trash", "list")[-1]["id"])
+    finally:
+        subprocess.run(["umount", user.state], check=True)
+    assert picture(tree) == before
+
+
+def test_a_file_that_is_renamed_over_is_kept_and_never_overwrites(user):
+    path = user.write("work/notes", "old")
+    user.run("sed", "-i", "s/old/new/", "notes")
+    (entry,) = user.json("trash", "list")
+    assert (entry["path"], entry["size"]) == (str(path), 3)
+    assert "--to DIR" in user("trash", "restore", entry["id"], status=1).stderr
+    user("trash", "restore", entry["id"], "--to", "aside")
+    assert (path.read_text(), (user.home / "aside/notes").read_text()) == ("new", "old")
+
+
+def test_a_planted_link_is_not_followed(user):
+    user.write("work/folder/key", "planted")
+    elsewhere = user.folder("elsewhere")
+    user.sh(f"rm folder/key; mv folder moved; ln -s {elsewhere} folder")
+    (entry,) = user.json("trash", "list")
+    assert "is now a link" in user("trash", "restore", entry["id"], status=1).stderr
+    assert os.listdir(elsewhere) == [] and kept(user) == ["key"]
+
+
+def test_what_can_be_made_again_is_not_kept(user):
+    for name in "node_modules/a/index.js", "target/CACHEDIR.TAG", "target/debug/tool", "mine":
+        user.write(f"work/{name}", "x")
+    user.execute("sh", "-c", "git init -q; git add mine", cwd=user.home / "work")
+    user.sh(f"""set -e
+        {GIT} commit -qm One; rm target/CACHEDIR.TAG; rm -r node_modules target
+        sleep 0.1; echo x >new; rm new; echo x >$TMPDIR/a; rm $TMPDIR/a; rm mine
+    """)
+    assert kept(user) == ["mine"]
+
+
+def test_the_oldest_give_way_and_what_cannot_be_kept_is_not_deleted(user):
+    user.configure(trash={"max_size": "100KiB"})
+    for name, size in ("a", 40_000), ("b", 40_000), ("c", 40_000), ("huge", 200_000):
+        user.write(f"work/{name}", "x" * size)
+    user.run("rm", "a")
+    done = user.run("rm", "b", "c", "huge", status=1)
+    assert kept(user) == ["b", "c"] and os.listdir(user.home / "work") == ["huge"]
+    assert "trash.max_size" in done.stderr and user.refusals("reason") == ["trash_unavailable"]
+    user.configure(trash={"retention": "1ms"})
+    assert kept(user) == []
+
+
+def test_empty_and_the_switch(user):
+    user.write("work/a", "x"), user.write("work/b", "x")
+    user.run("rm", "a")
+    assert user.json("trash", "empty") == [{"removed": 1}] and os.listdir(user.state / "trash") == []
+    user.configure(filesystem={"trash": False})
+    user.run("rm", "b")
+    assert kept(user) == []
+    assert "trash list" in user("trash", "restore", "nothing", status=1).stderr
