@@ -3,6 +3,7 @@
 
 #include "broker/loan.h"
 #include "broker/worker.h"
+#include "policy/concern.h"
 #include "policy/policy.h"
 
 /* One request's or one tunnel's way through the gate. */
@@ -17,6 +18,13 @@ struct passage {
     struct loan loan;
     const char *detail; /* A static phrase on what went wrong, or NULL. */
 
+    bool path_has_secret;
+    char
+        approval[APPROVAL_ID_SIZE]; /* The question that refused it, or the grant that let it by. */
+    enum answer answer;             /* To that question. */
+    size_t question_count;          /* How many wait for a person. */
+    struct verdict mark;            /* What it is recorded for, if that is DECISION_AUDIT. */
+
     /* For the outcome. Whoever learns these sets them. */
     uint16_t status;
     uint64_t bytes_in, bytes_out;
@@ -25,7 +33,8 @@ struct passage {
 
     /* The rest is private. */
     struct lookup lookup;
-    bool has_lookup, is_judged, is_recorded;
+    struct hearing *hearing; /* NULL until there is a question. */
+    bool is_lifting, is_push, has_lookup, is_judged, is_recorded;
     size_t inner_count; /* Of the requests inside this tunnel. */
     uint64_t ticket, started_ms;
 };
@@ -38,13 +47,26 @@ void gate_open(struct passage *passage, struct worker *worker, struct task *task
 void gate_enclose(struct passage *passage, struct passage *tunnel);
 /* Judges the name, resolves it once and vets the answer. PROGRESS_FAILED: refused, and recorded. */
 enum progress gate_judge(struct passage *passage);
+/* Judges a tunnel on a web port again, as one that is not web traffic. Unless it must be, only a
+ * grant is looked for, and PROGRESS_FAILED leaves the passage as it was. */
+enum progress gate_judge_direct(struct passage *passage, bool must);
+/* Notes what a judged request does. The profile says if that is recorded, refused or asked about.
+ */
+void gate_raise(struct passage *passage, const struct concern *concern);
+/* Whether all that was raised may go on. PROGRESS_FAILED: refused, and recorded. */
+enum progress gate_await(struct passage *passage);
+/* Whether a person is being waited for. */
+bool gate_waits_for_person(const struct passage *passage);
 /* After PROGRESS_DONE: chooses the credentials and records the decision. Nothing may go upstream
  * before this succeeds. head is NULL for a tunnel. */
 MUST_USE bool gate_admit(struct passage *passage, const struct http_head *head);
 /* Refuses the passage or, after gate_admit, notes why it failed. Status 0 is the reason's own. */
 void gate_fail(struct passage *passage, enum reason reason, uint16_t status, const char *detail);
 static inline bool gate_has_failed(const struct passage *passage) {
-    return passage->is_judged && passage->judgement.verdict.reason != REASON_ALLOWED;
+    enum reason reason = passage->judgement.verdict.reason;
+    return passage->is_judged && reason != REASON_ALLOWED && reason != REASON_DIRECT_GRANTED;
 }
+/* Whether the grant that let it in has ended, which wakes its task. It has then failed. */
+bool gate_is_revoked(struct passage *passage);
 /* Records the outcome. */
 void gate_close(struct passage *passage);

@@ -1,9 +1,14 @@
 #include "broker/report.h"
 
 #include "config/mask.h"
+#include "policy/redactor.h"
+#include "policy/token.h"
 
 static void add_verdict(struct record *record, const struct passage *passage) {
     const struct verdict *verdict = &passage->judgement.verdict;
+    if (passage->mark.decision == DECISION_AUDIT && !gate_has_failed(passage))
+        verdict = &passage->mark;
+    record->approval = str_of(passage->approval);
     record->decision = str_of(decision_name(verdict->decision));
     record->reason = str_of(reason_info[verdict->reason].code);
     record->rule = str_of(verdict->rule);
@@ -28,13 +33,22 @@ static struct str name_loan(const struct loan *loan, char *out, size_t size) {
     return (struct str){out, len};
 }
 
-struct decision_text {
-    char method[64], host[HOST_MAX + 1], path[RECORD_TEXT_MAX], address[IP_TEXT_SIZE],
-        credentials[256];
-};
+/* A secret that was found in an encoding cannot be cut out, so the whole path goes. */
+static struct str mask_path(const struct passage *passage, char out[RECORD_TEXT_MAX]) {
+    struct str path = mask_text(&passage->worker->broker->config->secrets,
+                                url_path(passage->request.target), out, RECORD_TEXT_MAX);
+    struct token token;
+    if (token_find(path, 0, true, &token) != TOKEN_NONE) {
+        AUTO(redactor_free) struct redactor redactor = {0};
+        AUTO(buf_free) struct buf masked = buf_with_limit(2 * RECORD_TEXT_MAX);
+        redactor_feed(&redactor, path, true, &masked);
+        str_copy(out, RECORD_TEXT_MAX, buf_view(&masked));
+        path = str_of(out);
+    }
+    return passage->path_has_secret && str_find(path, STR(MASK)) == SIZE_MAX ? STR("/" MASK) : path;
+}
 
-/* The record borrows from *text. */
-static struct record describe(const struct passage *passage, struct decision_text *text) {
+struct record report_describe(const struct passage *passage, struct decision_text *text) {
     const struct broker *broker = passage->worker->broker;
     const struct secrets *secrets = &broker->config->secrets;
     const struct request *request = &passage->request;
@@ -49,7 +63,7 @@ static struct record describe(const struct passage *passage, struct decision_tex
         .method = mask_text(secrets, request->method, text->method, sizeof text->method),
         .host = mask_text(secrets, host_view(&request->host), text->host, sizeof text->host),
         .port = request->port,
-        .path = mask_text(secrets, url_path(request->target), text->path, sizeof text->path),
+        .path = mask_path(passage, text->path),
         .credential = name_loan(&passage->loan, text->credentials, sizeof text->credentials),
     };
     if (!record.path.len && protocol_is_http(request->protocol) &&
@@ -64,13 +78,13 @@ static void show_refusal(const struct passage *passage) {
     const struct broker *broker = passage->worker->broker;
     if (!broker->on_refusal || !verdict_blocks(passage->judgement.verdict)) return;
     struct decision_text text;
-    struct record record = describe(passage, &text);
+    struct record record = report_describe(passage, &text);
     broker->on_refusal(broker->refusal_context, &record);
 }
 
 uint64_t report_decision(const struct passage *passage, bool awaits_outcome) {
     struct decision_text text;
-    struct record record = describe(passage, &text);
+    struct record record = report_describe(passage, &text);
     record.awaits_outcome = awaits_outcome;
     show_refusal(passage);
     return recorder_write(passage->worker->broker->recorder, passage->worker->number, &record, 0);
@@ -85,7 +99,9 @@ void report_outcome(const struct passage *passage) {
         .bytes_out = passage->bytes_out,
         .duration_ms = worker->loop.now_ms - passage->started_ms,
     };
-    if (gate_has_failed(passage)) add_verdict(&record, passage);
+    if (gate_has_failed(passage) || passage->request.is_direct || passage->approval[0] ||
+        passage->mark.decision == DECISION_AUDIT)
+        add_verdict(&record, passage);
     show_refusal(passage);
     add_findings(&record, passage, address);
     recorder_write(worker->broker->recorder, worker->number, &record, passage->ticket);

@@ -6,7 +6,11 @@
 #include "broker/origin.h"
 #include "net/relay.h"
 #include "proto/http1.h"
+#include "proto/opening.h"
 #include "proto/tls_hello.h"
+
+/* A client that is silent for so long may be waiting for a server that speaks first. */
+#define SILENCE_MS 500
 
 struct tunnel {
     struct door door;
@@ -14,7 +18,9 @@ struct tunnel {
     struct passage passage;
     struct origin origin;
     struct door *inner;
-    bool inspects;
+    bool inspects, is_accepted;
+    bool needs_grant; /* It is known not to be web traffic. */
+    uint64_t sniff_end_ms;
 };
 
 static struct tunnel *tunnel_of(struct door *door) {
@@ -33,8 +39,15 @@ static const struct limits *limits_of(const struct tunnel *tunnel) {
     return tunnel->passage.worker->limits;
 }
 
+static enum step cut(struct tunnel *tunnel) {
+    stream_reset(tunnel->door.session->client);
+    if (tunnel->origin.connection) stream_reset(tunnel->origin.connection->stream);
+    return STEP_DROP;
+}
+
 static enum step relay(struct door *door) {
     struct tunnel *tunnel = tunnel_of(door);
+    if (gate_is_revoked(&tunnel->passage)) return cut(tunnel);
     struct stream *client = door->session->client, *origin = tunnel->origin.connection->stream;
     bool changed = relay_pump(client, origin);
     if (relay_is_over(client, origin)) {
@@ -55,7 +68,29 @@ static enum step relay(struct door *door) {
     return STEP_DROP;
 }
 
+/* Lets the server speak, until the client has shown that it speaks the protocol of its grant. */
+static enum step greet(struct door *door) {
+    struct tunnel *tunnel = tunnel_of(door);
+    struct stream *client = door->session->client, *origin = tunnel->origin.connection->stream;
+    bool changed = queue_len(&client->in) < OPENING_MAX && stream_fill(client);
+    enum parse result = opening_check(tunnel->passage.request.protocol, queue_view(&client->in));
+    if (result == PARSE_OK || (client->ended && !queue_len(&client->in)))
+        return go_on(tunnel, relay, limits_of(tunnel)->idle_timeout_ms);
+    if (result != PARSE_MORE || client->ended) {
+        gate_fail(&tunnel->passage, REASON_DIRECT_GRANT_REQUIRED, 0,
+                  "the first bytes are not in the protocol of the grant");
+        return cut(tunnel);
+    }
+    if (!stream_backlog(client)) changed |= stream_fill(origin);
+    if (queue_len(&origin->in)) queue_move(&client->out, &origin->in, queue_len(&origin->in));
+    changed |= stream_flush(client);
+    if (gate_is_revoked(&tunnel->passage) || client->broken || origin->cut) return cut(tunnel);
+    if (origin->ended || task_is_due(&door->session->task)) return STEP_CLOSE;
+    return changed ? STEP_AGAIN : STEP_WAIT;
+}
+
 static enum step pass_inward(struct door *door) {
+    if (gate_is_revoked(&tunnel_of(door)->passage)) return cut(tunnel_of(door));
     struct door *inner = tunnel_of(door)->inner;
     return inner->pump(inner);
 }
@@ -110,9 +145,52 @@ static enum step enter_tls(struct tunnel *tunnel, const struct host *server_name
     return STEP_DROP;
 }
 
+static enum step sniff(struct door *door), dial(struct door *door);
+
+/* While a person thinks, the client may give up, and must not use the approval up. */
+static enum step wait_for_gate(struct tunnel *tunnel) {
+    struct stream *client = tunnel->door.session->client;
+    if (!gate_waits_for_person(&tunnel->passage)) return STEP_WAIT;
+    if (queue_len(&client->in) < OPENING_MAX && stream_fill(client)) return STEP_AGAIN;
+    return client->ended ? STEP_DROP : STEP_WAIT;
+}
+
+static bool admit(struct tunnel *tunnel) {
+    struct passage *passage = &tunnel->passage;
+    if (passage->judgement.direct) passage->request.protocol = passage->judgement.direct;
+    return gate_admit(passage, NULL);
+}
+
+static enum step seek_grant(struct door *door) {
+    struct tunnel *tunnel = tunnel_of(door);
+    struct passage *passage = &tunnel->passage;
+    enum progress progress = gate_judge_direct(passage, tunnel->needs_grant);
+    if (progress == PROGRESS_PENDING) return wait_for_gate(tunnel);
+    if (progress == PROGRESS_DONE) passage->detail = NULL;
+    if (progress == PROGRESS_DONE && admit(tunnel))
+        return go_on(tunnel, dial, limits_of(tunnel)->connect_timeout_ms);
+    if (tunnel->needs_grant || progress == PROGRESS_DONE) return STEP_CLOSE;
+    task_wake_at(&door->session->task, tunnel->sniff_end_ms);
+    door->pump = sniff;
+    return STEP_AGAIN;
+}
+
+/* With a reason, it cannot go on as web traffic. */
+static enum step leave_web(struct tunnel *tunnel, const char *reason) {
+    struct passage *passage = &tunnel->passage;
+    struct str first = queue_view(&tunnel->door.session->client->in);
+    if (opening_check(PROTOCOL_SSH, first) == PARSE_OK) passage->request.protocol = PROTOCOL_SSH;
+    if (!gate_has_failed(passage)) passage->detail = reason;
+    tunnel->needs_grant = reason;
+    tunnel->door.pump = seek_grant;
+    task_forget_deadline(&tunnel->door.session->task);
+    return STEP_AGAIN;
+}
+
 static enum step sniff(struct door *door) {
     struct tunnel *tunnel = tunnel_of(door);
     struct stream *client = door->session->client;
+    bool is_late = door->session->worker->loop.now_ms >= tunnel->sniff_end_ms;
     bool changed = stream_flush(client);
     if (client->broken) return STEP_DROP;
     if (!stream_backlog(client)) {
@@ -125,12 +203,14 @@ static enum step sniff(struct door *door) {
             return is_tls ? enter_tls(tunnel, &server_name)
                           : open_inner_door(tunnel, PROTOCOL_HTTP);
         if (client->ended && !first.len) return STEP_DROP;
-        if (result != PARSE_MORE || client->ended ||
-            (first.len && !is_tls && task_is_due(&door->session->task)))
-            return refuse_inside(tunnel, REASON_DIRECT_GRANT_REQUIRED,
-                                 "the first bytes are neither TLS nor HTTP");
+        if (result != PARSE_MORE || client->ended || (first.len && !is_tls && is_late))
+            return leave_web(tunnel, "the first bytes are neither TLS nor HTTP");
+        if (!first.len && task_is_due(&door->session->task))
+            return leave_web(
+                tunnel, is_late ? "the client sent nothing within limits.handshake_timeout" : NULL);
     }
-    if (task_is_due(&door->session->task))
+    if (task_is_due(&door->session->task)) task_wake_at(&door->session->task, tunnel->sniff_end_ms);
+    if (is_late)
         return refuse_inside(tunnel, REASON_LIMIT_EXCEEDED,
                              "no TLS hello or request within limits.handshake_timeout");
     if (!changed) queue_shrink(&client->in);
@@ -148,17 +228,22 @@ static bool refuses_inside(const struct tunnel *tunnel) {
 static enum step answer(struct tunnel *tunnel, enum progress progress) {
     struct stream *client = tunnel->door.session->client;
     const struct entrance *entrance = tunnel->entrance;
-    if (progress == PROGRESS_PENDING) return STEP_WAIT;
+    if (progress == PROGRESS_PENDING) return wait_for_gate(tunnel);
+    if (progress == PROGRESS_FAILED && tunnel->is_accepted) return cut(tunnel);
     if (progress == PROGRESS_FAILED && !refuses_inside(tunnel)) {
         if (entrance->refuse) entrance->refuse(client, &tunnel->passage);
         else stream_reset(client);
         return entrance->refuse ? STEP_CLOSE : STEP_DROP;
     }
-    if (entrance->accept) entrance->accept(client);
+    if (entrance->accept && !tunnel->is_accepted) entrance->accept(client);
+    tunnel->is_accepted = true;
+    const struct judgement *judgement = &tunnel->passage.judgement;
+    const struct limits *limits = limits_of(tunnel);
     if (progress == PROGRESS_DONE) tunnel->passage.status = 200;
-    if (progress == PROGRESS_DONE && tunnel->passage.judgement.is_raw)
-        return go_on(tunnel, relay, limits_of(tunnel)->idle_timeout_ms);
-    return go_on(tunnel, sniff, limits_of(tunnel)->handshake_timeout_ms);
+    if (progress == PROGRESS_DONE && judgement->is_raw)
+        return go_on(tunnel, judgement->direct ? greet : relay, limits->idle_timeout_ms);
+    tunnel->sniff_end_ms = tunnel->passage.worker->loop.now_ms + limits->handshake_timeout_ms;
+    return go_on(tunnel, sniff, MIN(SILENCE_MS, limits->handshake_timeout_ms));
 }
 
 static enum step dial(struct door *door) {
@@ -174,7 +259,7 @@ static enum step judge(struct door *door) {
     tunnel->inspects =
         !passage->judgement.is_raw && policy_inspects(passage->client->profile, &passage->request);
     if (progress != PROGRESS_DONE || tunnel->inspects) return answer(tunnel, progress);
-    if (!gate_admit(passage, NULL)) return answer(tunnel, PROGRESS_FAILED);
+    if (!admit(tunnel)) return answer(tunnel, PROGRESS_FAILED);
     return go_on(tunnel, dial, limits_of(tunnel)->connect_timeout_ms);
 }
 

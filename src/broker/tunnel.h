@@ -1,5 +1,5 @@
 /* A stream to one host and port, however it was asked for. Its first bytes tell what it carries:
- * TLS is relayed or inspected, HTTP goes to the HTTP door, and anything else is refused. */
+ * TLS is relayed or inspected, HTTP goes to the HTTP door, and anything else needs a grant. */
 #pragma once
 
 #include "broker/gate.h"

@@ -1,5 +1,6 @@
 /* The keys under `profiles`. */
 #include "config/keys.h"
+#include "policy/direct.h"
 
 struct profile *profile_add(struct config *config, const char *name) {
     static uint16_t web_ports[] = {80, 443, 8080, 8443};
@@ -7,6 +8,7 @@ struct profile *profile_add(struct config *config, const char *name) {
     profile->name = name;
     profile->network.fallback = ACTION_ALLOW;
     profile->network.ports = (struct ports){web_ports, COUNT(web_ports)};
+    for (size_t i = 0; i < CATEGORY_COUNT; i++) profile->confirm[i] = ACTION_ASK;
     profile->confinement =
         (struct confinement){.files = {.mode = FILES_BY_MODE, .trash = true}, .supervise = true};
     ARENA_PUSH(&config->arena, &config->profiles, profile);
@@ -15,28 +17,149 @@ struct profile *profile_add(struct config *config, const char *name) {
 
 static bool read_action(struct reader *reader, const yaml_node_t *node, void *field) {
     unsigned index;
-    if (!read_choice(reader, node, "deny allow audit", &index)) return false;
+    if (!read_choice(reader, node, ACTION_WORDS, &index)) return false;
     *(enum action *)field = index;
     return true;
 }
 
-static bool read_rule(struct reader *reader, const yaml_node_t *node, void *field) {
-    const char *text;
-    struct host_pattern pattern;
-    if (node->type == YAML_MAPPING_NODE)
-        return reader_fail(
-            reader, node,
-            "methods and paths are not supported by this version of postern; write the host alone");
-    if (!read_text(reader, node, &text)) return false;
-    if (!host_pattern_parse(str_of(text), &pattern, reader->err)) return reader_blame(reader, node);
-    rules_add(field, reader->arena, &pattern,
-              arena_printf(reader->arena, "network.%s: %s (line %zu)", reader->key, text,
-                           node->start_mark.line + 1));
+static bool read_confirm(struct reader *reader, const yaml_node_t *node, void *field) {
+    static const struct key keys[] = {
+        {"upload", read_action, CATEGORY_UPLOAD * sizeof(enum action)},
+        {"sensitive_egress", read_action, CATEGORY_SENSITIVE_EGRESS * sizeof(enum action)},
+        {"remote_destructive", read_action, CATEGORY_REMOTE_DESTRUCTIVE * sizeof(enum action)},
+        {0},
+    };
+    return read_mapping(reader, node, keys, field);
+}
+
+static bool read_override(struct reader *reader, const yaml_node_t *node, void *field) {
+    enum action *actions = arena_alloc(reader->arena, CATEGORY_COUNT, sizeof *actions);
+    for (size_t i = 0; i < CATEGORY_COUNT; i++) actions[i] = ACTION_UNSET;
+    *(enum action **)field = actions;
+    return read_confirm(reader, node, actions);
+}
+
+/* An empty list would read as "none" and act as "any". */
+static bool read_some(struct reader *reader, const yaml_node_t *node, struct strings *list) {
+    return read_strings(reader, node, list) &&
+           (list->count ||
+            reader_fail(reader, node, "%s is empty; name some, or leave it out for any",
+                        reader->key));
+}
+
+static bool read_methods(struct reader *reader, const yaml_node_t *node, void *field) {
+    struct strings *methods = field;
+    if (!read_some(reader, node, methods)) return false;
+    for (size_t i = 0; i < methods->count; i++)
+        if (!http_is_token(str_of(methods->items[i])) || strchr(methods->items[i], '*'))
+            return reader_fail(reader, node,
+                               "\"%s\" is not a method; write a list like [GET, POST]",
+                               methods->items[i]);
     return true;
+}
+
+static bool read_path_patterns(struct reader *reader, const yaml_node_t *node, void *field) {
+    struct strings *paths = field;
+    if (!read_some(reader, node, paths)) return false;
+    for (size_t i = 0; i < paths->count; i++)
+        if (paths->items[i][0] != '/' || strpbrk(paths->items[i], "?#"))
+            return reader_fail(reader, node,
+                               "\"%s\" is not a path; write it like \"/repos/*\", with no query",
+                               paths->items[i]);
+    return true;
+}
+
+struct written_rule {
+    const char *host;
+    struct rule rule;
+};
+
+static const char *join(struct arena *arena, const char *text, const struct strings *words) {
+    for (size_t i = 0; i < words->count; i++)
+        text = arena_printf(arena, "%s%s%s", text, i ? "," : " ", words->items[i]);
+    return text;
+}
+
+/* A host, or a mapping with those keys, if there are any. */
+static struct rule *add_rule(struct reader *reader, const yaml_node_t *node, const struct key *keys,
+                             struct rules *rules) {
+    struct written_rule written = {0};
+    struct host_pattern pattern;
+    if (keys && node->type == YAML_MAPPING_NODE ? !read_mapping(reader, node, keys, &written)
+                                                : !read_text(reader, node, &written.host))
+        return NULL;
+    if (!written.host) error_format(reader->err, "this rule needs a host");
+    if (!written.host || !host_pattern_parse(str_of(written.host), &pattern, reader->err)) {
+        reader_locate(reader, node);
+        return NULL;
+    }
+    const char *text = join(reader->arena, join(reader->arena, written.host, &written.rule.methods),
+                            &written.rule.paths);
+    struct rule *rule = rules_add(
+        rules, reader->arena, &pattern,
+        arena_printf(reader->arena, "network.%s: %s%s (line %zu)", reader->key, text,
+                     written.rule.read_only ? " read_only" : "", node->start_mark.line + 1));
+    rule->methods = written.rule.methods;
+    rule->paths = written.rule.paths;
+    rule->read_only = written.rule.read_only;
+    rule->confirm = written.rule.confirm;
+    return rule;
+}
+
+static bool read_rule(struct reader *reader, const yaml_node_t *node, void *field) {
+    return add_rule(reader, node, NULL, field);
 }
 
 static bool read_rules(struct reader *reader, const yaml_node_t *node, void *field) {
     return read_list(reader, node, read_rule, field);
+}
+
+static bool read_allow_rule(struct reader *reader, const yaml_node_t *node, void *field) {
+    static const struct key keys[] = {
+        KEY("host", read_text, struct written_rule, host),
+        KEY("methods", read_methods, struct written_rule, rule.methods),
+        KEY("paths", read_path_patterns, struct written_rule, rule.paths),
+        KEY("read_only", read_bool, struct written_rule, rule.read_only),
+        KEY("confirm", read_override, struct written_rule, rule.confirm),
+        {0},
+    };
+    struct network_rules *network = field;
+    const struct rule *rule = add_rule(reader, node, keys, &network->allow);
+    network->has_overrides |= rule && rule->confirm;
+    return rule;
+}
+
+static bool read_allow(struct reader *reader, const yaml_node_t *node, void *field) {
+    return read_list(reader, node, read_allow_rule, field);
+}
+
+static bool read_deny_rule(struct reader *reader, const yaml_node_t *node, void *field) {
+    static const struct key keys[] = {
+        KEY("host", read_text, struct written_rule, host),
+        KEY("methods", read_methods, struct written_rule, rule.methods),
+        KEY("paths", read_path_patterns, struct written_rule, rule.paths),
+        {0},
+    };
+    return add_rule(reader, node, keys, field);
+}
+
+static bool read_deny(struct reader *reader, const yaml_node_t *node, void *field) {
+    return read_list(reader, node, read_deny_rule, field);
+}
+
+static bool read_direct_rule(struct reader *reader, const yaml_node_t *node, void *field) {
+    const char *text;
+    struct url target;
+    if (!read_text(reader, node, &text)) return false;
+    if (!direct_parse(str_of(text), &target, reader->err)) return reader_blame(reader, node);
+    direct_add(field, reader->arena, &target,
+               arena_printf(reader->arena, "network.direct: %s (line %zu)", text,
+                            node->start_mark.line + 1));
+    return true;
+}
+
+static bool read_direct(struct reader *reader, const yaml_node_t *node, void *field) {
+    return read_list(reader, node, read_direct_rule, field);
 }
 
 static bool read_range(struct reader *reader, const yaml_node_t *node, void *field) {
@@ -67,16 +190,16 @@ static bool read_ports(struct reader *reader, const yaml_node_t *node, void *fie
 static bool read_network(struct reader *reader, const yaml_node_t *node, void *field) {
     static const struct key keys[] = {
         KEY("default", read_action, struct network_rules, fallback),
-        KEY("allow", read_rules, struct network_rules, allow),
-        KEY("deny", read_rules, struct network_rules, deny),
+        {"allow", read_allow, 0},
+        KEY("deny", read_deny, struct network_rules, deny),
         KEY("allow_ranges", read_ranges, struct network_rules, allow_ranges),
         KEY("deny_ranges", read_ranges, struct network_rules, deny_ranges),
         KEY("ports", read_ports, struct network_rules, ports),
         KEY("inspect", read_rules, struct network_rules, inspect),
         KEY("no_inspect", read_rules, struct network_rules, no_inspect),
-        {"models", NULL, 0},
-        {"read_only", NULL, 0},
-        {"direct", NULL, 0},
+        KEY("models", read_rules, struct network_rules, models),
+        KEY("read_only", read_bool, struct network_rules, read_only),
+        {"direct", read_direct, 0},
         KEY("host_ports", read_ports, struct network_rules, host_ports),
         {0},
     };
@@ -105,7 +228,7 @@ static bool read_profile(struct reader *reader, const char *name, const yaml_nod
     static const struct key keys[] = {
         KEY("credentials", read_credential_ids, struct profile, credentials),
         KEY("network", read_network, struct profile, network),
-        {"confirm", NULL, 0},
+        KEY("confirm", read_confirm, struct profile, confirm),
         KEY("mode", read_mode, struct profile, confinement.mode),
         KEY("filesystem", read_filesystem, struct profile, confinement.files),
         KEY("env", read_env, struct profile, confinement.env),

@@ -1,5 +1,6 @@
 #include "policy/policy.h"
 
+#include "policy/limit.h"
 #include "policy/name.h"
 
 static bool is_own(const struct machine *machine, const struct ip *ip) {
@@ -17,7 +18,8 @@ static bool is_listener(const struct machine *machine, const struct ip *ip, uint
 }
 
 static struct verdict vet_address(const struct network_rules *rules, const struct machine *machine,
-                                  const struct ip *ip, uint16_t port) {
+                                  const struct ip *ip, const struct request *request) {
+    uint16_t port = request->port;
     struct address_class class = address_classify(ip);
     if (class.kind == ADDRESS_METADATA) return verdict_block(REASON_METADATA_ADDRESS, class.why);
     struct ip inner = address_unwrap(ip);
@@ -36,16 +38,18 @@ static struct verdict vet_address(const struct network_rules *rules, const struc
     if (ranges_find(&rules->allow_ranges, &inner) ||
         (is_own(machine, ip) && ranges_find(&rules->allow_ranges, ip)))
         return verdict_allow("network.allow_ranges");
+    if (request->leave.has_address && ip_eq(ip, &request->leave.address))
+        return verdict_allow(NULL);
     return verdict_block(REASON_PRIVATE_ADDRESS, class.why);
 }
 
 /* Keeps the addresses that pass. One metadata address refuses them all. */
 static struct verdict vet_answer(const struct network_rules *rules, const struct machine *machine,
-                                 uint16_t port, const struct addresses *answer,
+                                 const struct request *request, const struct addresses *answer,
                                  struct addresses *vetted) {
     struct verdict whole = verdict_block(REASON_UNRESOLVABLE, NULL);
     for (size_t i = 0; i < answer->count; i++) {
-        struct verdict one = vet_address(rules, machine, &answer->items[i], port);
+        struct verdict one = vet_address(rules, machine, &answer->items[i], request);
         bool replaces = i == 0 || one.reason == REASON_METADATA_ADDRESS ||
                         (verdict_blocks(whole) && !verdict_blocks(one));
         if (replaces) {
@@ -65,9 +69,9 @@ static struct verdict vet_spelling(const struct network_rules *rules, const stru
     if (name_is_metadata(&request->host))
         return verdict_block(REASON_METADATA_ADDRESS, "a metadata service's name");
     if (name_implies(&request->host, &spelled))
-        return vet_answer(rules, machine, request->port, &spelled, vetted);
+        return vet_answer(rules, machine, request, &spelled, vetted);
     if (!name_encodes(&request->host, &spelled.items[0])) return verdict_allow(NULL);
-    struct verdict verdict = vet_address(rules, machine, &spelled.items[0], request->port);
+    struct verdict verdict = vet_address(rules, machine, &spelled.items[0], request);
     if (verdict.reason == REASON_PRIVATE_ADDRESS) verdict.reason = REASON_ENCODED_ADDRESS;
     return verdict;
 }
@@ -82,20 +86,126 @@ bool policy_is_web_port(const struct profile *profile, const struct request *req
            rules_match(&rules->allow, request, names_port);
 }
 
-static struct verdict judge_name(const struct network_rules *rules, const struct request *request,
-                                 struct verdict spelling) {
-    if (spelling.reason == REASON_METADATA_ADDRESS) return spelling;
-    if (request->protocol == PROTOCOL_OTHER) return verdict_block(REASON_SCHEME_DENIED, NULL);
-    if (protocol_is_datagram(request->protocol)) return verdict_block(REASON_PROXY_BYPASS, NULL);
-    const struct rule *rule = rules_match(&rules->deny, request, NULL);
-    if (rule) return verdict_block(REASON_HOST_DENIED, rule->label);
-    if (verdict_blocks(spelling)) return spelling;
-    if ((rule = rules_match(&rules->allow, request, NULL))) return verdict_allow(rule->label);
-    if (rules->fallback == ACTION_DENY)
-        return verdict_block(REASON_HOST_NOT_ALLOWED, "network.default: deny");
+static bool has_limits(const struct rule *rule, UNUSED const struct request *request) {
+    return rule_has_limits(rule);
+}
+
+static bool has_no_limits(const struct rule *rule, UNUSED const struct request *request) {
+    return !rule_has_limits(rule);
+}
+
+static bool names_method(const struct rule *rule, const struct request *request) {
+    return rule->methods.count && limit_covers(rule, request);
+}
+
+static bool has_limits_on(const struct network_rules *rules, const struct request *request) {
+    return rules->read_only || rules_match(&rules->allow, request, has_limits) ||
+           rules_match(&rules->deny, request, has_limits);
+}
+
+/* The most specific host pattern decides, so that a wider rule cannot undo its limits. */
+static struct verdict judge_request(const struct network_rules *rules,
+                                    const struct request *request, struct verdict so_far) {
+    const struct rule *named, *rule = rules_match(&rules->deny, request, limit_touches);
+    if (rule) return verdict_block(REASON_METHOD_DENIED, rule->label);
+    if ((named = rules_match(&rules->allow, request, NULL)) && rule_has_limits(named)) {
+        rule = rules_match(&rules->allow, request, limit_covers);
+        if (!rule || rule->precision < named->precision)
+            return verdict_block(REASON_METHOD_DENIED, named->label);
+        so_far.rule = rule->label;
+    }
+    if (rules->read_only && !limit_is_read(request) &&
+        !rules_match(&rules->allow, request, names_method))
+        return verdict_block(REASON_METHOD_DENIED, "network.read_only");
+    return so_far;
+}
+
+static struct verdict judge_limits(const struct network_rules *rules, const struct request *request,
+                                   struct verdict so_far) {
+    if (protocol_is_http(request->protocol)) return judge_request(rules, request, so_far);
+    if (so_far.reason == REASON_DIRECT_GRANTED || !rules_match(&rules->no_inspect, request, NULL) ||
+        !has_limits_on(rules, request))
+        return so_far;
+    return verdict_block(REASON_METHOD_DENIED,
+                         "network.no_inspect, which hides the methods and paths that rules limit");
+}
+
+static struct verdict judge_host(const struct network_rules *rules, const struct request *request) {
+    const struct rule *rule = rules_match(&rules->allow, request, NULL);
+    if (rule) return verdict_allow(rule->label);
+    if (rules->fallback == ACTION_ALLOW) return verdict_allow("network.default: allow");
     if (rules->fallback == ACTION_AUDIT)
         return (struct verdict){DECISION_AUDIT, REASON_ALLOWED, "network.default: audit"};
-    return verdict_allow("network.default: allow");
+    if (rules->fallback != ACTION_ASK)
+        return verdict_block(REASON_HOST_NOT_ALLOWED, "network.default: deny");
+    return request->leave.host ? verdict_allow("network.default: ask")
+                               : verdict_block(REASON_HOST_NOT_ALLOWED, "network.default: ask");
+}
+
+static bool grants_anything(const struct rule *rule, UNUSED const struct request *request) {
+    return rule->protocol == PROTOCOL_TCP;
+}
+
+static bool grants_protocol(const struct rule *rule, const struct request *request) {
+    return request->protocol == PROTOCOL_TCP || request->protocol == rule->protocol;
+}
+
+static bool opens_private(const struct rule *rule, UNUSED const struct request *request) {
+    return rule->opens_private;
+}
+
+/* The verdict of the host rules, or of a grant in their place. */
+static void judge_way(const struct profile *profile, const struct request *request,
+                      struct judgement *judgement) {
+    const struct network_rules *rules = &profile->network;
+    struct verdict host = judgement->verdict = judge_host(rules, request);
+    bool is_shut = verdict_blocks(host) && rules->fallback != ACTION_ASK;
+    bool is_web = !request->is_direct && !protocol_is_direct(request->protocol) &&
+                  policy_is_web_port(profile, request);
+    /* A tunnel to a shut host gets no chance to show that it is not web traffic. */
+    if (is_web && !(is_shut && request->protocol == PROTOCOL_TCP)) {
+        judgement->may_ask = verdict_blocks(host) && !is_shut;
+        judgement->lift = judgement->may_ask ? LIFT_HOST : LIFT_NONE;
+        return;
+    }
+    const struct rule *rule = rules_match(&rules->direct, request, grants_anything);
+    if (!rule) rule = rules_match(&rules->direct, request, grants_protocol);
+    if ((judgement->direct = rule ? rule->protocol : request->leave.direct)) {
+        judgement->verdict =
+            (struct verdict){DECISION_AUDIT, REASON_DIRECT_GRANTED, rule ? rule->label : NULL};
+        return;
+    }
+    judgement->lift = LIFT_DIRECT;
+    judgement->may_ask = !is_shut;
+    judgement->may_resolve = !verdict_blocks(host);
+    if (!is_shut)
+        judgement->verdict = verdict_block(REASON_DIRECT_GRANT_REQUIRED,
+                                           request->is_direct ? NULL : "network.ports");
+}
+
+/* Whether a person may open the private address that was refused. A run reaches the host's
+ * loopback by network.host_ports alone. */
+static bool may_open(const struct profile *profile, const struct machine *machine,
+                     const struct request *request, const struct judgement *judgement) {
+    const struct ip *ip = &judgement->vetted.items[0];
+    if (protocol_is_http(request->protocol) || request->leave.has_address ||
+        !(judgement->direct || (judgement->lift == LIFT_DIRECT && judgement->may_ask)) ||
+        (profile->confines && (ip_is_loopback(ip) || ip_is_unspecified(ip))))
+        return false;
+    struct request opened = *request;
+    opened.leave = (struct leave){.has_address = true, .address = *ip};
+    return !verdict_blocks(vet_address(&profile->network, machine, ip, &opened));
+}
+
+static void refuse_address(const struct profile *profile, const struct machine *machine,
+                           const struct request *request, struct verdict verdict,
+                           struct judgement *judgement) {
+    bool opens =
+        verdict.reason == REASON_PRIVATE_ADDRESS && may_open(profile, machine, request, judgement);
+    if (opens && rules_match(&profile->network.direct, request, opens_private)) return;
+    judgement->verdict = verdict;
+    judgement->lift = opens ? LIFT_PRIVATE : LIFT_NONE;
+    judgement->may_ask = opens;
 }
 
 static bool is_host_port(const struct profile *profile, const struct request *request,
@@ -105,41 +215,70 @@ static bool is_host_port(const struct profile *profile, const struct request *re
            name_implies(&request->host, loopback) && ip_is_loopback(&loopback->items[0]);
 }
 
+/* The verdicts that no host rule, grant or address can change. False: there is none. */
+static bool judge_outright(const struct profile *profile, const struct request *request,
+                           struct verdict spelling, struct judgement *judgement) {
+    struct verdict *verdict = &judgement->verdict;
+    struct addresses loopback;
+    const struct rule *rule;
+    if (spelling.reason == REASON_METADATA_ADDRESS) *verdict = spelling;
+    else if (profile->confinement.mode == MODE_OFFLINE)
+        *verdict = verdict_block(REASON_NETWORK_OFFLINE, "mode: offline");
+    else if (is_host_port(profile, request, &loopback))
+        *judgement = (struct judgement){
+            .verdict = verdict_allow("network.host_ports"), .is_raw = true, .vetted = loopback};
+    else if (request->protocol == PROTOCOL_OTHER)
+        *verdict = verdict_block(REASON_SCHEME_DENIED, NULL);
+    else if (protocol_is_datagram(request->protocol))
+        *verdict = verdict_block(REASON_PROXY_BYPASS, NULL);
+    else if ((rule = rules_match(&profile->network.deny, request, has_no_limits)))
+        *verdict = verdict_block(REASON_HOST_DENIED, rule->label);
+    else return false;
+    return true;
+}
+
 void policy_judge(const struct profile *profile, const struct machine *machine,
                   const struct request *request, const struct addresses *answer,
                   struct judgement *judgement) {
     const struct network_rules *rules = &profile->network;
     struct verdict *verdict = &judgement->verdict;
-    judgement->needs_answer = false;
-    judgement->vetted.count = 0;
-    *verdict =
-        judge_name(rules, request, vet_spelling(rules, machine, request, &judgement->vetted));
-    struct addresses loopback;
-    judgement->is_raw = false;
-    if (profile->confinement.mode == MODE_OFFLINE && verdict->reason != REASON_METADATA_ADDRESS) {
-        *verdict = verdict_block(REASON_NETWORK_OFFLINE, "mode: offline");
-    } else if (is_host_port(profile, request, &loopback)) {
-        *judgement = (struct judgement){
-            .verdict = verdict_allow("network.host_ports"), .is_raw = true, .vetted = loopback};
-    }
-    if (verdict_blocks(*verdict) || judgement->is_raw) return;
+    *judgement = (struct judgement){0};
+    struct verdict vetting = vet_spelling(rules, machine, request, &judgement->vetted);
+    if (judge_outright(profile, request, vetting, judgement)) return;
+    judge_way(profile, request, judgement);
 
-    if (answer && !judgement->vetted.count) {
-        struct verdict vetting =
-            vet_answer(rules, machine, request->port, answer, &judgement->vetted);
-        if (verdict_blocks(vetting)) *verdict = vetting;
-    }
-    if (!verdict_blocks(*verdict) && !policy_is_web_port(profile, request))
-        *verdict = verdict_block(REASON_DIRECT_GRANT_REQUIRED, "network.ports");
-    judgement->needs_answer = !verdict_blocks(*verdict) && !judgement->vetted.count;
+    /* A request that is refused for its method must not reach DNS, nor raise a question. */
+    struct verdict limits = judge_limits(rules, request, *verdict);
+    bool is_limited = limits.reason == REASON_METHOD_DENIED &&
+                      (protocol_is_http(request->protocol) || judgement->lift != LIFT_DIRECT);
+    if (is_limited) judgement->lift = LIFT_NONE;
+    if (is_limited || !verdict_blocks(*verdict)) *verdict = limits;
+    judgement->may_resolve &= !is_limited;
+
+    if (!verdict_blocks(vetting) && answer && !judgement->vetted.count &&
+        (!verdict_blocks(*verdict) || (judgement->may_resolve && answer->count)))
+        vetting = vet_answer(rules, machine, request, answer, &judgement->vetted);
+    if (verdict_blocks(vetting)) refuse_address(profile, machine, request, vetting, judgement);
+    judgement->may_resolve &= judgement->lift == LIFT_DIRECT && !judgement->vetted.count;
+    if (verdict_blocks(*verdict)) return;
+    judgement->needs_answer = !judgement->vetted.count;
+    judgement->is_raw = judgement->direct && !protocol_is_http(request->protocol);
+}
+
+static bool asks_more(const struct rule *rule, UNUSED const struct request *request) {
+    for (size_t i = 0; rule->confirm && i < CATEGORY_COUNT; i++)
+        if (rule->confirm[i] != ACTION_ALLOW && rule->confirm[i] != ACTION_UNSET) return true;
+    return false;
 }
 
 bool policy_inspects(const struct profile *profile, const struct request *tunnel) {
-    if (rules_match(&profile->network.no_inspect, tunnel, NULL)) return false;
+    const struct network_rules *rules = &profile->network;
+    if (rules_match(&rules->no_inspect, tunnel, NULL)) return false;
     if (profile->confines) return profile->confinement.mode != MODE_OFFLINE;
     for (size_t i = 0; i < profile->credentials.count; i++)
         if (rules_match(&profile->credentials.items[i]->hosts, tunnel, NULL)) return true;
-    return rules_match(&profile->network.inspect, tunnel, NULL);
+    return rules_match(&rules->inspect, tunnel, NULL) || has_limits_on(rules, tunnel) ||
+           rules_match(&rules->allow, tunnel, asks_more);
 }
 
 bool policy_lends(const struct credential *credential, const struct request *request) {

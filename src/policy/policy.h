@@ -17,6 +17,13 @@ struct judgement {
     bool needs_answer;       /* The name passed. Resolve it and judge again. */
     bool is_raw;             /* A tunnel may carry any protocol, and is not looked into. */
     struct addresses vetted; /* What may be dialed. After a refusal: the address refused, if any. */
+    enum protocol direct;    /* What a direct grant lets it speak, or PROTOCOL_OTHER. */
+
+    /* After a refusal. */
+    enum lift lift; /* What a grant could lift. Put that in the request's leave and judge again. */
+    bool may_ask;   /* Without a grant, a person is asked. */
+    bool may_resolve; /* The name may go to DNS first, so that the question can be about an address.
+                       */
 };
 
 /* answer is what DNS said, or NULL before it is asked. A name that is refused needs no answer. */

@@ -1,5 +1,11 @@
 #include "policy/profile.h"
 
+struct str remote_name(struct str path) {
+    str_take_prefix(&path, STR("/"));
+    if (str_ends(path, STR("/"))) path.len--;
+    return str_ends(path, STR(".git")) ? str_first(path, path.len - 4) : path;
+}
+
 bool ports_have(const struct ports *ports, uint16_t port) {
     for (size_t i = 0; i < ports->count; i++)
         if (ports->items[i] == port) return true;
@@ -9,6 +15,8 @@ bool ports_have(const struct ports *ports, uint16_t port) {
 void profile_free(struct profile *profile) {
     rules_free(&profile->network.allow);
     rules_free(&profile->network.deny);
+    rules_free(&profile->network.direct);
+    rules_free(&profile->network.models);
     rules_free(&profile->network.inspect);
     rules_free(&profile->network.no_inspect);
 }

@@ -5,8 +5,6 @@
 #include "policy/confinement.h"
 #include "policy/rules.h"
 
-enum action { ACTION_DENY, ACTION_ALLOW, ACTION_AUDIT };
-
 struct ports {
     uint16_t *items;
     size_t count;
@@ -28,9 +26,24 @@ struct credentials {
     size_t count;
 };
 
+/* A git repository on a web server. */
+struct remote {
+    struct host host;
+    uint16_t port;
+    struct str name; /* As remote_name gives it. */
+};
+
+struct remotes {
+    struct remote *items;
+    size_t count;
+};
+
 struct network_rules {
     enum action fallback; /* For public hosts that no rule names. */
-    struct rules allow, deny, inspect, no_inspect;
+    struct rules allow, deny, inspect, no_inspect, direct, models;
+    bool read_only;
+    bool has_overrides, grants_ssh; /* Whether a rule has `confirm`, and one is for ssh://. */
+    struct remotes remotes;         /* Those that a run's workspace had at the start. */
     struct ranges allow_ranges, deny_ranges;
     struct ports ports;
     struct ports host_ports; /* On this machine's loopback, for a run. */
@@ -40,10 +53,13 @@ struct profile {
     const char *name;
     struct credentials credentials;
     struct network_rules network;
+    enum action confirm[CATEGORY_COUNT];
     struct confinement confinement;
     bool confines; /* A run sets this on its profile: its one client is in a sandbox. */
 };
 
+/* A repository's path without its outer slashes and its ".git". */
+struct str remote_name(struct str path);
 bool ports_have(const struct ports *ports, uint16_t port);
 /* Frees what does not lie in the config's arena. */
 void profile_free(struct profile *profile);

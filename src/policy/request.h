@@ -1,11 +1,38 @@
 /* What a client asks for, in the same terms at every door. */
 #pragma once
 
+#include "proto/http.h"
 #include "proto/url.h"
+
+/* A refusal that a person can lift. */
+enum lift { LIFT_NONE, LIFT_HOST, LIFT_DIRECT, LIFT_PRIVATE };
+
+/* What a person has allowed for one request or tunnel. A zeroed one allows nothing. */
+struct leave {
+    bool host;
+    enum protocol direct;
+    bool has_address;
+    struct ip address; /* A private one. */
+};
 
 struct request {
     enum protocol protocol; /* PROTOCOL_TCP for a tunnel whose first bytes are yet to come. */
     struct host host;
     uint16_t port;
-    struct str method, target; /* Empty unless the request is HTTP. */
+    struct str method, target;    /* Empty unless the request is HTTP. */
+    const struct http_head *head; /* May be NULL. */
+    bool is_direct;               /* It has shown itself to be neither TLS nor HTTP. */
+    struct leave leave;
 };
+
+#define REQUEST_METHODS_MAX 8
+
+/* The request's method, then those that it asks the origin to take in its place. Past
+ * REQUEST_METHODS_MAX the last is DELETE. Returns their count. */
+size_t request_methods(const struct request *request, struct str methods[REQUEST_METHODS_MAX]);
+/* The value of a header, or the empty string. */
+struct str request_header(const struct request *request, struct str name);
+/* Content-Type without its parameters. */
+struct str request_media_type(const struct request *request);
+/* Whether it is the POST with which git reads a repository. */
+bool request_is_git_fetch(const struct request *request);

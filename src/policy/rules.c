@@ -36,6 +36,7 @@ struct rule *rules_add(struct rules *rules, struct arena *arena, const struct ho
                        const char *label) {
     struct rule *rule = arena_alloc(arena, 1, sizeof *rule);
     *rule = (struct rule){.label = label, .port = pattern->port};
+    rule->precision = pattern->reach == PATTERN_EXACT ? UINT16_MAX : pattern->host.len;
     if (pattern->reach == PATTERN_ANY) {
         rule->next = rules->any;
         return rules->any = rule;

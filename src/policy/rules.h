@@ -12,11 +12,36 @@ struct host_pattern {
     uint16_t port; /* 0: any. */
 };
 
+enum action { ACTION_DENY, ACTION_ALLOW, ACTION_AUDIT, ACTION_ASK, ACTION_UNSET };
+#define ACTION_WORDS "deny allow audit ask"
+
+/* What a person may want to confirm. */
+enum category {
+    CATEGORY_UPLOAD,
+    CATEGORY_SENSITIVE_EGRESS,
+    CATEGORY_REMOTE_DESTRUCTIVE,
+    CATEGORY_COUNT
+};
+
 struct rule {
     const char *label; /* Where it is written, for people. */
     uint16_t port;
-    struct rule *next; /* With the same host pattern. */
+    uint16_t precision; /* Of its host pattern: the more specific has more. */
+    struct rule *next;  /* With the same host pattern. */
+
+    /* In allow and deny. An empty list takes any. */
+    struct strings methods, paths;
+    bool read_only;
+    enum action *confirm; /* One for each category, or NULL. */
+
+    /* In direct. */
+    enum protocol protocol;
+    bool opens_private;
 };
+
+static inline bool rule_has_limits(const struct rule *rule) {
+    return rule->methods.count || rule->paths.count || rule->read_only;
+}
 
 /* A zeroed list is empty. */
 struct rules {

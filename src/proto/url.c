@@ -10,9 +10,10 @@ const char *protocol_name(enum protocol protocol) { return protocols[protocol].n
 
 uint16_t protocol_port(enum protocol protocol) { return protocols[protocol].port; }
 
-static enum protocol protocol_of(struct str scheme) {
+enum protocol protocol_of(struct str scheme) {
     for (enum protocol each = 0; each < PROTOCOL_COUNT; each++)
         if (str_ieq(scheme, str_of(protocols[each].name))) return each;
+    if (str_ieq(scheme, STR("postgresql"))) return PROTOCOL_POSTGRES;
     if (str_ieq(scheme, STR("ws"))) return PROTOCOL_HTTP;
     return str_ieq(scheme, STR("wss")) ? PROTOCOL_HTTPS : PROTOCOL_OTHER;
 }

@@ -1,0 +1,71 @@
+#include "cli/approval_view.h"
+
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "cli/output.h"
+#include "store/approval_text.h"
+
+static void print_row(const struct approval *approval, int subject_width) {
+    const struct record *about = &approval->question.about;
+    AUTO(buf_free) struct buf text = buf_with_limit(16 * KIB);
+    approval_add_target(&text, approval);
+    buf_printf(&text, "  [%.*s", STR_ARG(about->reason));
+    if (approval->state == APPROVAL_GRANTED) {
+        buf_add(&text, STR(", "));
+        approval_add_term(&text, approval);
+    } else if (approval->count > 1) {
+        buf_printf(&text, ", asked %ju times", (uintmax_t)approval->count);
+    }
+    output_line("%s  %-*.*s  %s]", approval->id, subject_width, STR_ARG(about->subject),
+                buf_text(&text));
+}
+
+int approval_view_list(struct call *call, enum approval_state state) {
+    AUTO(store_close) struct store store = {0};
+    struct approvals list = {0};
+    if (store_exists(call->config.state_dir) &&
+        !(store_open(&store, call->config.state_dir, &call->err) &&
+          approvals_list(&store, state, &call->arena, &list, &call->err)))
+        return call_fail(call);
+    size_t width = 0;
+    for (size_t i = 0; i < list.count; i++)
+        width = MAX(width, list.items[i].question.about.subject.len);
+    for (size_t i = 0; i < list.count; i++) {
+        if (call->json) output_json(approval_to_json(&list.items[i]));
+        else print_row(&list.items[i], (int)width);
+    }
+    if (!list.count && !call->json)
+        log_line(state == APPROVAL_WAITING ? "nothing waits for an answer" : "there are no grants");
+    return EXIT_SUCCESS;
+}
+
+void approval_view_result(const struct call *call, const struct approval *approval) {
+    const struct record *about = &approval->question.about;
+    if (call->json) {
+        output_json(approval_to_json(approval));
+        return;
+    }
+    AUTO(buf_free) struct buf text = buf_with_limit(16 * KIB);
+    bool is_granted = approval->state == APPROVAL_GRANTED;
+    if (is_granted) {
+        buf_add(&text, STR("allowed "));
+        approval_add_term(&text, approval);
+    } else {
+        buf_add(&text, approval->state == APPROVAL_DENIED ? STR("denied") : STR("revoked"));
+    }
+    buf_printf(&text, ": %.*s to ", STR_ARG(about->subject));
+    approval_add_target(&text, approval);
+    output_line("%s %s", approval->id, buf_text(&text));
+    if (is_granted && str_eq(about->protocol, STR("ssh")))
+        output_line("A run of %.*s that starts while this lasts can also use your ssh-agent.",
+                    STR_ARG(about->subject));
+}
+
+bool approval_read_term(struct call *call, const char *fallback, struct term *term) {
+    const char *text = call_option(call, "for");
+    if (!term_parse(str_of(text ? text : fallback), term, &call->err))
+        return error_wrap(&call->err, "--for");
+    term->any_path = call_option(call, "any-path");
+    return true;
+}

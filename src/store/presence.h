@@ -1,0 +1,12 @@
+/* Tells processes that share a state folder who else is there. Each holds a lock, so one that is
+ * killed is gone at once. */
+#pragma once
+
+#include "store/store.h"
+
+/* Whoever shows questions to a person. While one is present, requests wait for their answers. */
+#define PRESENCE_WATCHER STR("watcher")
+
+/* Returns a descriptor, whose closing ends the presence, or -1 and errno. Many may share a name. */
+int presence_enter(const struct store *store, struct str name);
+bool presence_has(const struct store *store, struct str name);
