@@ -15,5 +15,7 @@ exampledir = $(docdir)/conf
 dist_example_DATA = conf/postern.yaml conf/shared.yaml
 EXTRA_DIST = .clang-format .clang-tidy setup.cfg certs contrib tests/e2e
 
+EXTRA_PROGRAMS = contrib/bench/audit_fill
+
 include src/local.am
 include tests/local.am

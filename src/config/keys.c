@@ -101,7 +101,7 @@ bool read_config(struct reader *reader, const yaml_node_t *node, void *field) {
         {"profiles", read_profiles, 0},
         {"clients", read_clients, 0},
         {"parent", NULL, 0},
-        {"audit", NULL, 0},
+        KEY("audit", read_audit, struct config, audit),
         {0},
     };
     return read_mapping(reader, node, keys, field);
