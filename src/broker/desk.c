@@ -22,7 +22,7 @@ struct inquiry {
     struct list link;
     struct inquiry_options options;
     struct question question;
-    struct ruling ruling; /* The thread's own while the answer is pending. */
+    struct consultation ruling; /* The thread's own while the answer is pending. */
     _Atomic enum answer answer;
     _Atomic bool is_ended;
     bool refunds;
@@ -76,10 +76,13 @@ static bool is_covered(struct desk *desk, struct inquiry *inquiry) {
 }
 
 static enum answer consult(struct desk *desk, struct inquiry *inquiry) {
-    struct ruling *ruling = &inquiry->ruling;
+    struct consultation *ruling = &inquiry->ruling;
     struct error err;
     bool is_first = inquiry->answer == ANSWER_PENDING;
     if (is_first && is_covered(desk, inquiry)) return ANSWER_GRANTED;
+    /* Looked at first, since a watcher may answer and leave. */
+    bool waits = inquiry->options.may_ask && clock_steady_ms() < inquiry->deadline_ms &&
+                 presence_has(desk->store, PRESENCE_WATCHER);
     enum asking asking = !inquiry->options.may_ask ? ASK_NEVER : is_first ? ASK_FIRST : ASK_AGAIN;
     if (!check(desk, approvals_consult(desk->store, &inquiry->question, asking, ruling, &err),
                &err))
@@ -89,13 +92,7 @@ static enum answer consult(struct desk *desk, struct inquiry *inquiry) {
     if (ruling->standing == STANDING_DENIED) return ANSWER_DENIED;
     if (ruling->standing == STANDING_NONE)
         return asking == ASK_NEVER ? ANSWER_NO_GRANT : ANSWER_FULL;
-    if (inquiry->deadline_ms && clock_steady_ms() < inquiry->deadline_ms &&
-        presence_has(desk->store, PRESENCE_WATCHER))
-        return ANSWER_WAITING;
-    if (is_first || !inquiry->deadline_ms) return ANSWER_UNANSWERED;
-    /* A watcher may have answered and left since the look above, so look once more. */
-    inquiry->deadline_ms = 0;
-    return ANSWER_WAITING;
+    return waits ? ANSWER_WAITING : ANSWER_UNANSWERED;
 }
 
 static void dispose(struct desk *desk, struct inquiry *inquiry) {
@@ -202,9 +199,9 @@ struct inquiry *desk_ask(struct desk *desk, const struct question *question,
     return NULL;
 }
 
-enum answer inquiry_answer(const struct inquiry *inquiry, struct ruling *ruling) {
+enum answer inquiry_answer(const struct inquiry *inquiry, struct consultation *ruling) {
     enum answer answer = inquiry ? inquiry->answer : ANSWER_FAILED;
-    *ruling = inquiry && !is_pending(answer) ? inquiry->ruling : (struct ruling){0};
+    *ruling = inquiry && !is_pending(answer) ? inquiry->ruling : (struct consultation){0};
     return answer;
 }
 
@@ -222,7 +219,7 @@ void inquiry_end(struct inquiry *inquiry, bool refund) {
 static bool collect(struct inquiry *const *inquiries, size_t count, struct asked *results) {
     bool is_denied = false, is_open = false;
     for (size_t i = 0; i < count; i++) {
-        struct ruling ruling;
+        struct consultation ruling;
         results[i].answer = inquiry_answer(inquiries[i], &ruling);
         memcpy(results[i].id, ruling.id, sizeof ruling.id);
         is_denied |= results[i].answer == ANSWER_DENIED;

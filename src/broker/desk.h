@@ -37,7 +37,7 @@ struct inquiry_options {
 MUST_USE struct inquiry *desk_ask(struct desk *desk, const struct question *question,
                                   const struct inquiry_options *options);
 /* *ruling is set unless the answer is pending. */
-enum answer inquiry_answer(const struct inquiry *inquiry, struct ruling *ruling);
+enum answer inquiry_answer(const struct inquiry *inquiry, struct consultation *ruling);
 /* With refund, a one-time approval that it spent can be used again. */
 void inquiry_end(struct inquiry *inquiry, bool refund);
 

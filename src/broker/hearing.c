@@ -155,14 +155,14 @@ enum progress hearing_poll(const struct hearing *hearing, struct outcome *outcom
 }
 
 bool hearing_has(const struct hearing *hearing, enum answer answer) {
-    struct ruling ruling;
+    struct consultation ruling;
     for (size_t i = 0; hearing && i < hearing->count; i++)
         if (inquiry_answer(hearing->items[i].inquiry, &ruling) == answer) return true;
     return false;
 }
 
 void hearing_forget_refusals(struct hearing *hearing) {
-    struct ruling ruling;
+    struct consultation ruling;
     if (hearing && hearing->count &&
         inquiry_answer(hearing->items[hearing->count - 1].inquiry, &ruling) > ANSWER_REVOKED)
         inquiry_end(hearing->items[--hearing->count].inquiry, false);

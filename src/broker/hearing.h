@@ -6,7 +6,7 @@
 struct outcome {
     /* Of the question that failed, or else of the last. */
     enum answer answer;
-    struct ruling ruling;
+    struct consultation ruling;
     struct verdict verdict;
     const char *what;
     size_t open_count; /* Of the questions that are stored, and not answered. */

@@ -253,6 +253,7 @@ void policy_judge(const struct profile *profile, const struct machine *machine,
                       (protocol_is_http(request->protocol) || judgement->lift != LIFT_DIRECT);
     if (is_limited) judgement->lift = LIFT_NONE;
     if (is_limited || !verdict_blocks(*verdict)) *verdict = limits;
+    judgement->may_ask &= !is_limited;
     judgement->may_resolve &= !is_limited;
 
     if (!verdict_blocks(vetting) && answer && !judgement->vetted.count &&

@@ -51,10 +51,11 @@ struct scanner {
     struct layer top;
 };
 
-static int8_t digits[256];
+#define NO_DIGIT 0xff
+static uint8_t digits[256];
 
 static void fill_digits(void) {
-    for (size_t i = 0; i < COUNT(digits); i++) digits[i] = (int8_t)base64_digit((char)i);
+    for (size_t i = 0; i < COUNT(digits); i++) digits[i] = (uint8_t)base64_digit((char)i);
 }
 
 static void note(struct scanner *scanner, struct finding finding, struct str identity) {
@@ -132,11 +133,35 @@ static void feed_below(struct layer *layer, struct layer **below, struct str pie
     else note_unsearched(layer->scanner);
 }
 
+static inline uint32_t digit(unsigned char c) { return digits[c]; }
+
+static inline bool are_digits(const unsigned char *in) {
+    return (digit(in[0]) | digit(in[1]) | digit(in[2]) | digit(in[3]) | digit(in[4]) |
+            digit(in[5]) | digit(in[6]) | digit(in[7])) != NO_DIGIT;
+}
+
+/* The first place from `at` at which a run may start. Each holds a whole step of eight digits. */
+static size_t skip_to_run(struct str text, size_t at) {
+    const unsigned char *in = (const unsigned char *)text.ptr;
+    size_t start = at;
+    while (start + 8 <= text.len && !are_digits(in + start)) start += 8;
+    while (start > at && digit(in[start - 1]) != NO_DIGIT) start--;
+    return start;
+}
+
 static char *decode(struct layer *layer, struct str run, char *out) {
     uint32_t bits = layer->bits;
     unsigned count = layer->bit_count;
-    for (size_t i = 0; i < run.len; i++) {
-        bits = bits << 6 | (uint32_t)digits[(unsigned char)run.ptr[i]];
+    const unsigned char *in = (const unsigned char *)run.ptr, *end = in + run.len;
+    for (; end - in >= 4; in += 4, out += 3) {
+        bits =
+            bits << 24 | digit(in[0]) << 18 | digit(in[1]) << 12 | digit(in[2]) << 6 | digit(in[3]);
+        out[0] = (char)(bits >> (count + 16));
+        out[1] = (char)(bits >> (count + 8));
+        out[2] = (char)(bits >> count);
+    }
+    for (; in < end; in++) {
+        bits = bits << 6 | digit(*in);
         if ((count += 6) < 8) continue;
         count -= 8;
         *out++ = (char)(bits >> count);
@@ -174,15 +199,10 @@ static void find_base64(struct layer *layer, struct str text) {
     char bytes[SLICE], *out = bytes;
     const unsigned char *in = (const unsigned char *)text.ptr;
     for (size_t at = 0; at < text.len;) {
-        /* A run that starts within the next RUN_MIN bytes must cover the last of them. */
-        while (!layer->is_in_run && !layer->line_len && at + RUN_MIN <= text.len) {
-            size_t start = at + RUN_MIN;
-            while (start > at && digits[in[start - 1]] >= 0) start--;
-            if (start == at) break;
-            at = start;
-        }
+        if (!layer->is_in_run && !layer->line_len) at = skip_to_run(text, at);
         size_t end = at;
-        while (end < text.len && digits[in[end]] >= 0) end++;
+        while (end + 8 <= text.len && are_digits(in + end)) end += 8;
+        while (end < text.len && digit(in[end]) != NO_DIGIT) end++;
         out = extend_run(layer, (struct str){text.ptr + at, end - at}, out);
         if (end < text.len) out = break_run(layer, text.ptr[end], out);
         at = end + 1;
@@ -307,7 +327,7 @@ void scanner_pause(struct scanner *scanner) { pause_layer(&scanner->top); }
 void scanner_feed_whole(struct scanner *scanner, struct str text) {
     while (text.len) text = str_skip(text, scanner_feed(scanner, text));
     feed(&scanner->top, STR("\"\n"));
-    scanner_pause(scanner);
+    if (scanner_is_unsure(scanner)) scanner_pause(scanner);
 }
 
 struct scanner *scanner_new(void) {

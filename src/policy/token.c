@@ -1,6 +1,7 @@
 #include "policy/token.h"
 
 #define PCRE2_CODE_UNIT_WIDTH 8
+#include <endian.h>
 #include <pcre2.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -72,12 +73,27 @@ static struct start {
 static size_t start_count;
 /* For the hash of each start's first three bytes: one more than the index of the first such. */
 static uint8_t prefilter[1 << FILTER_BITS];
+static bool is_initial[256];
 static pcre2_code *_Atomic compiled[COUNT(formats)];
 
+static inline uint32_t hash_word(uint32_t word) {
+    return word * 0x3779b100U >> (32 - FILTER_BITS); /* The top byte falls out. */
+}
+
 static inline uint32_t hash_three(const char *at) {
-    const unsigned char *bytes = (const unsigned char *)at;
-    uint32_t three = bytes[0] | (uint32_t)bytes[1] << 8 | (uint32_t)bytes[2] << 16;
-    return three * 0x9e3779b1U >> (32 - FILTER_BITS);
+    uint32_t word = 0;
+    memcpy(&word, at, 3);
+    return hash_word(le32toh(word));
+}
+
+/* Whether a start may lie at any of the next four places. It reads eight bytes. */
+static inline bool is_worth_a_look(const char *at) {
+    uint64_t bytes;
+    memcpy(&bytes, at, sizeof bytes);
+    bytes = le64toh(bytes);
+    return prefilter[hash_word((uint32_t)bytes)] | prefilter[hash_word((uint32_t)(bytes >> 8))] |
+           prefilter[hash_word((uint32_t)(bytes >> 16))] |
+           prefilter[hash_word((uint32_t)(bytes >> 24))];
 }
 
 static void fill_prefilter(void) {
@@ -86,6 +102,7 @@ static void fill_prefilter(void) {
             if (start_count == STARTS_MAX) abort();
             struct str text = str_take(&rest, ' ');
             starts[start_count++] = (struct start){text, &formats[i]};
+            is_initial[(unsigned char)text.ptr[0]] = true;
             uint8_t *first = &prefilter[hash_three(text.ptr)];
             if (!*first) *first = (uint8_t)start_count;
         }
@@ -167,10 +184,13 @@ enum token_search token_find(struct str text, size_t from, bool is_whole, struct
     enum token_search result;
     size_t at = from;
     for (; at + 3 <= text.len; at++) {
+        while (at + 8 <= text.len && !is_worth_a_look(text.ptr + at)) at += 4;
         size_t first = prefilter[hash_three(text.ptr + at)];
         if (first && (result = try_starts(first - 1, text, at, is_whole, token))) return result;
     }
     for (; !is_whole && at < text.len; at++)
-        if ((result = try_starts(0, text, at, is_whole, token))) return result;
+        if (is_initial[(unsigned char)text.ptr[at]] &&
+            (result = try_starts(0, text, at, is_whole, token)))
+            return result;
     return TOKEN_NONE;
 }

@@ -46,11 +46,24 @@ static char *put(struct unescaper *state, char c, char *out) {
     }
 }
 
+static const char *find(const char *in, const char *end, char c) {
+    const char *found = memchr(in, c, (size_t)(end - in));
+    return found ? found : end;
+}
+
 size_t unescape(struct unescaper *state, struct str piece, char *out) {
+    if (!piece.len) return 0;
+    const char *in = piece.ptr, *end = in + piece.len;
+    const char *percent = find(in, end, '%'), *backslash = find(in, end, '\\');
     char *at = out;
-    for (const char *in = piece.ptr, *end = in + piece.len; in < end;) {
-        if (!state->len)
-            while (in < end && !opens(*in)) *at++ = *in++;
+    while (in < end) {
+        if (!state->len) {
+            if (percent < in) percent = find(in, end, '%');
+            if (backslash < in) backslash = find(in, end, '\\');
+            size_t plain = (size_t)(MIN(percent, backslash) - in);
+            at = mempcpy(at, in, plain);
+            in += plain;
+        }
         if (in < end) at = put(state, *in++, at);
     }
     return (size_t)(at - out);

@@ -90,7 +90,7 @@ enum standing {
     STANDING_GRANTED,
 };
 
-struct ruling {
+struct consultation {
     enum standing standing;
     char id[APPROVAL_ID_SIZE];
     char protocol[16]; /* The grant's. */
@@ -106,8 +106,8 @@ enum asking {
 
 /* Uses a grant that fits, or else stores the question, unless the queue is full. */
 MUST_USE bool approvals_consult(struct store *store, const struct question *question,
-                                enum asking asking, struct ruling *ruling, struct error *err);
+                                enum asking asking, struct consultation *ruling, struct error *err);
 /* Gives a one-time approval back, when what it was spent on did not happen. */
 MUST_USE bool approvals_refund(struct store *store, struct str id, struct error *err);
 /* Whether a connection that this grant let in may stay open. */
-bool approvals_still_hold(struct txn *txn, const struct ruling *ruling);
+bool approvals_still_hold(struct txn *txn, const struct consultation *ruling);

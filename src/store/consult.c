@@ -61,7 +61,8 @@ static void survey(struct txn *txn, const struct question *asked, uint64_t now_m
     }
 }
 
-static void rule(struct ruling *ruling, enum standing standing, const struct approval *approval) {
+static void rule(struct consultation *ruling, enum standing standing,
+                 const struct approval *approval) {
     ruling->standing = standing;
     memcpy(ruling->id, approval->id, sizeof ruling->id);
     str_copy(ruling->protocol, sizeof ruling->protocol, approval->question.about.protocol);
@@ -78,11 +79,11 @@ static void take(struct approval *grant, const struct question *asked, uint64_t 
 
 /* Rules on the question. True: that holds only once *change is stored. */
 static bool decide(struct txn *txn, const struct question *asked, enum asking asking,
-                   struct ruling *ruling, struct approval *change) {
+                   struct consultation *ruling, struct approval *change) {
     uint64_t now_ms = clock_wall_ms();
     struct survey found;
     survey(txn, asked, now_ms, &found);
-    *ruling = (struct ruling){0};
+    *ruling = (struct consultation){0};
     if (found.grant.id[0]) {
         *change = found.grant;
         rule(ruling, STANDING_GRANTED, change);
@@ -113,7 +114,7 @@ static bool decide(struct txn *txn, const struct question *asked, enum asking as
 }
 
 bool approvals_consult(struct store *store, const struct question *question, enum asking asking,
-                       struct ruling *ruling, struct error *err) {
+                       struct consultation *ruling, struct error *err) {
     struct approval change;
     struct txn txn = txn_read(store);
     if (decide(&txn, question, asking, ruling, &change)) {
@@ -126,7 +127,7 @@ bool approvals_consult(struct store *store, const struct question *question, enu
         }
     }
     if (txn_finish(&txn, err)) return true;
-    *ruling = (struct ruling){0};
+    *ruling = (struct consultation){0};
     return false;
 }
 
@@ -142,7 +143,7 @@ bool approvals_refund(struct store *store, struct str id, struct error *err) {
     return txn_finish(&txn, err);
 }
 
-bool approvals_still_hold(struct txn *txn, const struct ruling *ruling) {
+bool approvals_still_hold(struct txn *txn, const struct consultation *ruling) {
     struct approval grant;
     if (!approval_get(txn, str_of(ruling->id), &grant)) return ruling->is_spent;
     return grant.state != APPROVAL_REVOKED &&

@@ -15,8 +15,9 @@ static void load(struct config *config, const char *network) {
 
 static struct request request_of(const char *text) {
     struct url url;
-    check(url_parse(str_of(text), &url), "%s", text);
-    return (struct request){url.protocol, url.host, url.port, STR("GET"), url.target};
+    struct str rest = str_of(text), method = str_has(rest, ' ') ? str_take(&rest, ' ') : STR("GET");
+    check(url_parse(rest, &url), "%s", text);
+    return (struct request){url.protocol, url.host, url.port, method, url.target};
 }
 
 /* The machine has two public addresses, one of them by 6to4. */
@@ -51,7 +52,7 @@ static void check_story(const struct story *story) {
         got = arena_printf(&scratch, "%s %s", got, ip_format(&judgement.vetted.items[i], ip));
     check(strcmp(got, story->wanted) == 0, "%s under {%s} gave \"%s\"", story->url, story->network,
           got);
-    assert_int_equal(blocks, judgement.verdict.reason != REASON_ALLOWED);
+    assert_int_equal(blocks, reason_info[judgement.verdict.reason].status != 200);
 }
 
 #define OPEN "allow: '*', allow_ranges: [0.0.0.0/0, '::/0'], ports: [80, 3128, 3129, 3130]"
@@ -243,6 +244,106 @@ TEST(credential_hosts_and_listed_ones_are_inspected_unless_exempt) {
     }
 }
 
+TEST(a_direct_rule_is_exact_and_opens_no_address) {
+    static const struct story rows[] = {
+        {"direct: 'ssh://a.test'", "tcp://a.test:22", "8.8.8.8", "direct_granted 8.8.8.8"},
+        {"direct: 'ssh://a.test', default: deny", "ssh://a.test", NULL, "direct_granted ?"},
+        {"direct: 'ssh://a.test'", "redis://a.test:22", NULL, "direct_grant_required"},
+        {"direct: 'ssh://a.test'", "http://a.test:22", NULL, "direct_grant_required"},
+        {"direct: 'ssh://a.test'", "ssh://a.test:23", NULL, "direct_grant_required"},
+        {"direct: 'ssh://a.test'", "ssh://x.a.test", NULL, "direct_grant_required"},
+        {"", "ssh://a.test:443", NULL, "direct_grant_required"},
+        {"direct: 'ssh://a.test', deny: a.test", "ssh://a.test", NULL, "host_denied"},
+        {"direct: 'ssh://a.test'", "ssh://a.test", "10.0.0.1", "private_address"},
+        {"direct: 'ssh://a.test'", "ssh://a.test", "169.254.169.254", "metadata_address"},
+        {"direct: 'tcp://a.test:443', default: deny", "https://a.test", NULL, "host_not_allowed"},
+    };
+    EACH (row, rows) check_story(row);
+}
+
+TEST(only_some_refusals_can_be_lifted) {
+    static const struct {
+        const char *network, *url, *dns;
+        enum lift lift;
+        bool may_ask, may_resolve;
+    } rows[] = {
+        {"", "tcp://a.test:22", NULL, LIFT_DIRECT, true, true},
+        {"default: ask", "tcp://a.test:22", NULL, LIFT_DIRECT, true},
+        {"default: deny", "tcp://a.test:22", NULL, LIFT_DIRECT},
+        {"default: ask", "http://a.test", NULL, LIFT_HOST, true},
+        {"", "tcp://a.test:22", "10.0.0.1", LIFT_PRIVATE, true},
+        {"default: ask, read_only: true", "PUT http://a.test"},
+        {"default: ask", "http://10.0.0.1"},
+        {"default: deny", "tcp://10.0.0.1:22"},
+        {"deny_ranges: 10.0.0.0/8", "tcp://10.0.0.1:22"},
+        {"", "tcp://10.0.0.1:443"},
+        {"", "tcp://127.0.0.1:3128"},
+        {"", "tcp://169.254.169.254:22"},
+        {"", "tcp://a.test:22", "10.0.0.1 169.254.169.254"},
+    };
+    EACH (row, rows) {
+        AUTO(config_free) struct config config = {0};
+        load(&config, row->network);
+        struct judgement got = judge(&config, row->url, row->dns);
+        check(verdict_blocks(got.verdict) && got.lift == row->lift && got.may_ask == row->may_ask &&
+                  got.may_resolve == row->may_resolve,
+              "%s under {%s}", row->url, row->network);
+    }
+}
+
+TEST(the_most_specific_host_limits_methods) {
+#define READS "{host: x.a.test, methods: get}"
+    static const struct story rows[] = {
+        {"allow: " READS, "HEAD http://x.a.test", NULL, "allowed ?"},
+        {"allow: " READS, "POST http://x.a.test/r.git/git-upload-pack", NULL, "allowed ?"},
+        {"allow: " READS, "POST http://x.a.test/a;/git-upload-pack", NULL, "method_denied"},
+        {"allow: " READS, "http://x.a.test/?a&_%6dethod=put", NULL, "method_denied"},
+        {"allow: [" READS ", '*.a.test']", "PUT http://x.a.test", NULL, "method_denied"},
+        {"allow: [" READS ", {host: x.a.test, paths: /a}]", "PUT http://x.a.test/a", NULL,
+         "allowed ?"},
+        {"allow: [x.a.test, {host: '*', read_only: true}]", "PUT http://x.a.test", NULL,
+         "allowed ?"},
+        {"allow: " READS, "tcp://x.a.test:443", NULL, "allowed ?"},
+        {"allow: " READS ", no_inspect: '*'", "tcp://x.a.test:443", NULL, "method_denied"},
+        {"deny: {host: a.test, methods: DELETE}", "delete http://a.test", NULL, "method_denied"},
+        {"deny: {host: a.test, methods: DELETE}", "tcp://a.test:443", NULL, "allowed ?"},
+        {"read_only: true, allow: a.test", "POST http://a.test", NULL, "method_denied"},
+        {"read_only: true, allow: {host: a.test, methods: POST}", "POST http://a.test", NULL,
+         "allowed ?"},
+    };
+    EACH (row, rows) check_story(row);
+}
+
+static void check_paths(const char *network, const char *paths, const char *wanted) {
+    EACH_WORD (path, paths)
+        check_story(&(struct story){
+            network, arena_printf(&scratch, "http://a.test%.*s", STR_ARG(path)), NULL, wanted});
+}
+
+TEST(no_spelling_of_a_path_crosses_a_rules_border) {
+    const char *allow =
+        "allow: {host: a.test, paths: ['/repos/*', '/p/*/issues', '/@scope/*', '/@b%2fc']}";
+    check_paths(
+        allow,
+        "/repos/ /repos/a/b //repos//a /./repos/a /%72epos/a /repos/a/../b /repos/a%2fb /repos/..a "
+        "/repos/a;b /p/a%2Fb/issues /@scope%2fname /@scope%2Fname/1.0 /@b%2Fc /repos/a?/../..",
+        "allowed ?");
+    check_paths(allow,
+                "/ /repos /Repos/a /repos/.. /repos/../a /repos/%2e%2E/a /repos/.%2e/a "
+                "/repos/..%2fa /repos//../a "
+                "/repos/a/..%5c..%5cb /repos/..;/a /repos/%252e%252e/a /repos/a%2fb/../../c "
+                "/a/../repos/b /repos%2fa "
+                "/p/a%2fissues /p/a%00/issues /@scope%2f..%2fa /@scopes%2fname",
+                "method_denied");
+    const char *deny = "deny: {host: a.test, paths: ['/admin/*', /key]}";
+    check_paths(deny,
+                "/admin /admin/a //admin/a /a/../admin/b /%61dmin/a /ADMIN/a /admin%2fa /admin;x/a "
+                "/admin/../a "
+                "/a/%2e%2e/key /key/ /key%00.png /a//../key",
+                "method_denied");
+    check_paths(deny, "/ /admins /a/admin/b /keys", "allowed ?");
+}
+
 TEST(a_zeroed_verdict_or_profile_refuses) {
     assert_true(verdict_blocks((struct verdict){0}));
     struct request request = request_of("http://a.test");
@@ -265,6 +366,10 @@ int main(void) {
         IN_FOLDER(a_verdict_names_the_most_specific_rule),
         IN_FOLDER(a_credential_goes_only_over_tls_to_its_exact_host_and_port),
         IN_FOLDER(credential_hosts_and_listed_ones_are_inspected_unless_exempt),
+        IN_FOLDER(a_direct_rule_is_exact_and_opens_no_address),
+        IN_FOLDER(only_some_refusals_can_be_lifted),
+        IN_FOLDER(the_most_specific_host_limits_methods),
+        IN_FOLDER(no_spelling_of_a_path_crosses_a_rules_border),
         IN_FOLDER(a_zeroed_verdict_or_profile_refuses),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
