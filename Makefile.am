@@ -10,7 +10,8 @@ noinst_LIBRARIES = libpostern.a
 dist_man_MANS = docs/postern.1 docs/postern.yaml.5
 dist_doc_DATA = README.md
 manualdir = $(docdir)/docs
-dist_manual_DATA = docs/architecture.md docs/audit.md docs/credentials.md docs/proxy.md \
+dist_manual_DATA = \
+    docs/approvals.md docs/architecture.md docs/audit.md docs/credentials.md docs/proxy.md \
     docs/refusals.md docs/screening.md
 exampledir = $(docdir)/conf
 dist_example_DATA = conf/postern.yaml conf/shared.yaml

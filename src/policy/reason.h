@@ -55,7 +55,14 @@
       "Ask the user to change it, or to add it to filesystem.write.")                              \
     X(DIRECT_GRANT_REQUIRED, "direct_grant_required", 403, "http_request_denied",                  \
       "This is not web traffic on a web port.",                                                    \
-      "For a web server, ask the user to add its port to network.ports.")                          \
+      "Ask the user for a grant or, for a web server, to add its port to network.ports.")          \
+    X(DIRECT_GRANTED, "direct_granted", 200, "", "A grant allows it, and it is not looked into.",  \
+      "")                                                                                          \
+    X(APPROVED, "approved", 200, "", "A person approved a question.", "")                          \
+    X(DENIED, "denied", 403, "http_request_denied", "A person denied a question.", "")             \
+    X(GRANTED, "granted", 200, "", "A person gave a grant.", "")                                   \
+    X(REVOKED, "revoked", 403, "http_request_denied",                                              \
+      "The grant was revoked, or its time ran out.", "Ask the user for a new one.")                \
     X(TRASH_UNAVAILABLE, "trash_unavailable", 503, "proxy_internal_error",                         \
       "The file could not be kept in the trash, so it was not deleted.",                           \
       "Ask the user to raise trash.max_size, to free the disk, or to unset filesystem.trash.")     \

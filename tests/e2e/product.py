@@ -54,6 +54,7 @@ class Postern:
     def configure(self, **keys):
         """A profile's keys go to the default profile, which also lists every credential."""
         profile = {key: keys.pop(key) for key in PROFILE_KEYS & set(keys)}
+        profile.setdefault("confirm", {"upload": "allow"})  # Most tests send files unasked.
         profile["credentials"] = [each["id"] for each in keys.get("credentials", [])]
         keys.setdefault("profiles", {}).setdefault("default", profile)
         self.write(self.config, yaml.safe_dump(keys))
