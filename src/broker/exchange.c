@@ -5,11 +5,11 @@
 #include "broker/refusal.h"
 
 static void end(struct exchange *exchange) {
-    call_http1_close(&exchange->call);
+    upstream_close(&exchange->call);
     exchange->request.shortcut = NULL;
     exchange->is_over = true;
     task_end(&exchange->task);
-    task_wake(&exchange->session->task);
+    task_wake(exchange->door_task);
 }
 
 /* The passage says why. */
@@ -18,8 +18,11 @@ static void end_in_failure(struct exchange *exchange) {
     if (exchange->has_reply) {
         exchange->is_cut = !reply->ended;
     } else {
+        struct passage *passage = &exchange->passage;
+        if (exchange->call.has_reply) /* The origin's status does not reach the client. */
+            passage->status = reason_info[passage->judgement.verdict.reason].status;
         message_clear(reply);
-        reply->head = refusal_make(&exchange->passage, &reply->body);
+        reply->head = refusal_make(passage, &reply->body);
         reply->ended = reply->head && !reply->body.failed;
         exchange->is_cut = !reply->ended;
     }
@@ -47,7 +50,7 @@ static enum progress fail(struct exchange *exchange, enum reason reason, uint16_
 }
 
 static void wake_both(struct exchange *exchange) {
-    task_wake(&exchange->session->task);
+    task_wake(exchange->door_task);
     task_wake(&exchange->task);
 }
 
@@ -71,8 +74,7 @@ static enum progress fail_for_silence(struct exchange *exchange) {
     if (exchange->has_reply)
         return fail(exchange, REASON_UPSTREAM_TIMEOUT, 0,
                     "the reply paused for limits.stream_timeout");
-    if (!request->ended && !queue_len(&request->body) &&
-        !stream_backlog(exchange->call.origin.connection->stream))
+    if (!request->ended && !queue_len(&request->body) && !upstream_is_sending(&exchange->call))
         return fail_for_slow_body(exchange);
     return fail(exchange, REASON_UPSTREAM_TIMEOUT, 0, "no reply within limits.idle_timeout");
 }
@@ -90,7 +92,7 @@ static bool invite_body(struct exchange *exchange) {
     if (!interim) return false;
     interim->status = 100;
     interim->phrase = STR("Continue");
-    task_wake(&exchange->session->task);
+    task_wake(exchange->door_task);
     return true;
 }
 
@@ -121,12 +123,23 @@ static struct message *received(struct exchange *exchange) {
     return exchange->reply_filters ? &exchange->received : &exchange->reply;
 }
 
-static bool admit(struct exchange *exchange) {
-    if (!gate_admit(&exchange->passage, exchange->request.head)) return false;
-    call_http1_start(&exchange->call, exchange->session, &exchange->passage, exchange->request.head,
-                     filters_output(exchange->request_filters, &exchange->request),
-                     received(exchange));
-    return true;
+static enum progress prepare_call(struct exchange *exchange) {
+    struct injection *injection = &exchange->injection;
+    if (exchange->passage.loan.count) {
+        enum progress progress = injection_make(injection, &exchange->passage,
+                                                exchange->request.head, &exchange->reply_filters);
+        if (progress != PROGRESS_DONE) return progress;
+    }
+    exchange->call =
+        (struct upstream){.passage = &exchange->passage,
+                          .session = exchange->session,
+                          .head = injection->head ? injection->head : exchange->request.head,
+                          .secret_count = injection->secret_count,
+                          .has_secrets = injection->head,
+                          .has_siblings = exchange->is_multiplexed,
+                          .request = filters_output(exchange->request_filters, &exchange->request),
+                          .reply = received(exchange)};
+    return PROGRESS_DONE;
 }
 
 /* Takes the reply through its filters. */
@@ -148,9 +161,9 @@ static enum filter_state filter_reply(struct exchange *exchange, bool *changed) 
 
 static void see_reply(struct exchange *exchange, struct http_head *head) {
     http_remove(head, STR("Postern-Reason")); /* Only a refusal of ours may have one. */
+    http_drop_http3_offers(head);
+    if (head->status == 401) injection_doubt(&exchange->passage.loan);
     exchange->has_reply = !http_is_interim(head);
-    /* From here on, the client's frames are the request's body. */
-    if (head->status == 101) filters_reopen(exchange->request_filters, &exchange->request);
 }
 
 /* Moves what can be moved, each way. */
@@ -158,10 +171,17 @@ static enum progress pump(struct exchange *exchange, bool *changed) {
     enum filter_state up =
         filters_pump(exchange->request_filters, &exchange->request, false, changed);
     if (up == FILTER_FAILED) return PROGRESS_FAILED;
+    bool had_reply = exchange->call.has_reply;
     enum progress progress = exchange->state == EXCHANGE_DRAINING
                                  ? PROGRESS_DONE
-                                 : call_http1_pump(&exchange->call, changed);
-    if (progress == PROGRESS_DONE) exchange->state = EXCHANGE_DRAINING;
+                                 : upstream_pump(&exchange->call, changed);
+    /* From here on, the client's frames are the request's body. */
+    if (!had_reply && exchange->passage.status == 101)
+        filters_reopen(exchange->request_filters, &exchange->request);
+    if (progress == PROGRESS_DONE) {
+        exchange->state = EXCHANGE_DRAINING;
+        upstream_close(&exchange->call);
+    }
     if (progress == PROGRESS_FAILED && !exchange->call.has_reply) return PROGRESS_FAILED;
     enum filter_state down =
         exchange->reply_filters ? filter_reply(exchange, changed) : FILTER_PASSES;
@@ -177,7 +197,7 @@ static enum progress call(struct exchange *exchange) {
     enum progress progress = pump(exchange, &changed);
     if (progress != PROGRESS_PENDING) return progress;
     if (changed) wake_both(exchange);
-    if (!exchange->call.origin.is_ready) return PROGRESS_PENDING;
+    if (!exchange->call.is_connected) return PROGRESS_PENDING;
     if (changed || was_held)
         task_wake_in(&exchange->task, exchange->has_reply
                                           ? MAX(limits->stream_timeout_ms, limits->idle_timeout_ms)
@@ -191,13 +211,21 @@ static enum progress advance(struct exchange *exchange) {
         enum progress progress = gate_judge(&exchange->passage);
         if (progress != PROGRESS_DONE) return progress;
         if (!is_within_limit(exchange) || !add_request_filters(exchange)) return PROGRESS_FAILED;
+        if (!injection_prepare(&exchange->injection, &exchange->passage, exchange->request.head,
+                               &exchange->request_filters))
+            return PROGRESS_FAILED;
         exchange->state = EXCHANGE_SCREENING;
     }
     if (!is_within_limit(exchange)) return PROGRESS_FAILED;
     if (exchange->state == EXCHANGE_SCREENING) {
         enum progress progress = exchange->request_filters ? screen(exchange) : PROGRESS_DONE;
         if (progress != PROGRESS_DONE) return progress;
-        if (!admit(exchange)) return PROGRESS_FAILED;
+        if (!gate_admit(&exchange->passage, exchange->request.head)) return PROGRESS_FAILED;
+        exchange->state = EXCHANGE_LENDING;
+    }
+    if (exchange->state == EXCHANGE_LENDING) {
+        enum progress progress = prepare_call(exchange);
+        if (progress != PROGRESS_DONE) return progress;
         exchange->state = EXCHANGE_CALLING;
     }
     return call(exchange);
@@ -231,6 +259,7 @@ struct exchange *exchange_new(struct session *session, const struct client *clie
         return NULL;
     }
     exchange->session = session;
+    exchange->door_task = &session->task;
     exchange->request.head = head;
     task_init(&exchange->task, &session->worker->loop, run);
     gate_open(&exchange->passage, session->worker, &exchange->task, client, backend);
@@ -244,13 +273,14 @@ struct exchange *exchange_new(struct session *session, const struct client *clie
 void exchange_free(struct exchange *exchange) {
     if (!exchange) return;
     struct passage *passage = &exchange->passage;
-    if (!exchange->is_over && exchange->state >= EXCHANGE_CALLING)
+    if (!exchange->is_over && exchange->state >= EXCHANGE_LENDING)
         passage->detail = "the client's connection ended first";
     passage->bytes_out = exchange->request.bytes;
     passage->bytes_in = received(exchange)->bytes;
-    call_http1_close(&exchange->call);
+    upstream_close(&exchange->call);
     filters_free(exchange->request_filters);
     filters_free(exchange->reply_filters);
+    injection_free(&exchange->injection);
     gate_close(passage);
     task_end(&exchange->task);
     message_clear(&exchange->request);

@@ -2,28 +2,38 @@
  * exchange takes them through the gate and to the origin. Each wakes the other after a change. */
 #pragma once
 
-#include "broker/call_http1.h"
-#include "broker/filter.h"
+#include "broker/injection.h"
 #include "broker/session.h"
+#include "broker/upstream.h"
 
 struct exchange {
     struct message request;
     struct message reply; /* The door takes each head, interim ones too, and frees it. */
     bool is_over;         /* Nothing more is taken from `request` or added to `reply`. */
     bool is_cut;          /* The reply is not whole, and the client must be able to tell. */
+    /* A door that serves many at once sets these. */
+    struct task *door_task; /* It is woken after a change. At first, the session's. */
+    bool is_multiplexed;
 
     /* The rest is private. */
     struct task task;
     struct session *session;
     struct passage passage;
-    enum { EXCHANGE_JUDGING, EXCHANGE_SCREENING, EXCHANGE_CALLING, EXCHANGE_DRAINING } state;
+    enum {
+        EXCHANGE_JUDGING,
+        EXCHANGE_SCREENING,
+        EXCHANGE_LENDING,
+        EXCHANGE_CALLING,
+        EXCHANGE_DRAINING
+    } state;
     struct filter *request_filters, *reply_filters;
     struct message received; /* The reply, before its filters. Unused if there are none. */
     bool has_reply;          /* The final head has been put in `reply`. */
     bool is_held;            /* A filter holds it. */
     uint64_t heard_ms;       /* When the request last grew, while it is screened. */
     uint64_t heard_bytes;
-    struct call_http1 call;
+    struct injection injection;
+    struct upstream call;
     char authority[AUTHORITY_TEXT_SIZE];
 };
 

@@ -57,20 +57,13 @@ enum flow http1_receive_body(struct http1_input *input, struct stream *stream,
     return read || message->ended || message->bytes != bytes ? FLOW_MOVED : FLOW_STILL;
 }
 
-static void keep_copy(struct http1_output *output, struct str bytes) {
-    if (queue_len(&output->copy) + bytes.len <= REPLAY_MAX) queue_add(&output->copy, bytes);
-    else output->keeps_copy = false;
-    if (output->copy.failed) output->keeps_copy = false;
-    if (!output->keeps_copy) queue_free(&output->copy);
-}
-
 bool http1_send_body(struct http1_output *output, struct message *message, struct stream *stream) {
     if (output->done) return false;
     bool chunked = output->framing == FRAMING_CHUNKED;
     size_t room = stream_room(stream), overhead = chunked ? 16 : 0;
     size_t len = MIN(queue_len(&message->body), room - MIN(room, overhead));
     if (len) {
-        if (output->keeps_copy) keep_copy(output, str_first(queue_view(&message->body), len));
+        replay_keep(output->replay, str_first(queue_view(&message->body), len));
         if (chunked) {
             queue_add_number(&stream->out, len, 16);
             queue_add(&stream->out, STR("\r\n"));
@@ -80,6 +73,7 @@ bool http1_send_body(struct http1_output *output, struct message *message, struc
     }
     output->done = message->ended && !queue_len(&message->body);
     if (output->done && chunked) http1_write_last_chunk(&stream->out, message->trailers);
-    message->shortcut = chunked || output->done || output->keeps_copy ? NULL : stream;
+    bool keeps_copy = output->replay && output->replay->limit;
+    message->shortcut = chunked || output->done || keeps_copy ? NULL : stream;
     return len || output->done;
 }

@@ -5,8 +5,6 @@
 #include "broker/message.h"
 #include "proto/http1_body.h"
 
-#define REPLAY_MAX (32 * KIB)
-
 enum flow {
     FLOW_STILL,
     FLOW_MOVED,
@@ -22,8 +20,7 @@ struct http1_input {
 struct http1_output {
     enum http_framing framing;
     bool done;
-    bool keeps_copy; /* It turns false past REPLAY_MAX. */
-    struct queue copy;
+    struct replay *replay; /* May be NULL. */
 };
 
 enum flow http1_receive_body(struct http1_input *input, struct stream *stream,

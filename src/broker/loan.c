@@ -1,10 +1,13 @@
 #include "broker/loan.h"
 
 #include "base/encoding.h"
+#include "broker/sigv4.h"
 #include "config/secret.h"
 #include "policy/policy.h"
+#include "proto/query.h"
 
 #define PAIR_MAX (SECRET_MAX + 4 * KIB)
+#define USER_MAX 31
 
 /* Where a header's value has the placeholder. */
 struct slot {
@@ -26,15 +29,42 @@ static struct slot find_slot(struct str value, const struct credential *credenti
     return (struct slot){str_eq(user, placeholder) ? SLOT_USER : SLOT_NONE, password};
 }
 
-static bool holds_placeholder(const struct http_field *field, const struct credential *credential) {
+static bool holds_placeholder(struct str value, const struct credential *credential) {
+    struct sigv4_claim claim;
+    if (credential->sigv4)
+        return sigv4_parse(value, &claim) && str_eq(claim.key_id, str_of(credential->placeholder));
     AUTO(buf_free) struct buf pair = buf_with_limit(KIB);
-    return field && find_slot(field->value, credential, &pair).kind != SLOT_NONE;
+    return find_slot(value, credential, &pair).kind != SLOT_NONE;
 }
 
-static bool fills_header(const struct loan *loan, struct str name) {
+static bool has_place(const struct credential *credential, const struct http_head *head) {
+    if (credential->query) {
+        struct str rest = query_of(head->target), value;
+        return !query_next(&rest, str_of(credential->query), &value) ||
+               query_spells(value, str_of(credential->placeholder));
+    }
+    const struct http_field *field = http_find(head, str_of(credential->header));
+    /* Only a client's signature says for which region and service to sign. */
+    return field ? holds_placeholder(field->value, credential) : !credential->sigv4;
+}
+
+static bool fills_place_of(const struct loan *loan, const struct credential *credential) {
     for (size_t i = 0; i < loan->count; i++)
-        if (str_ieq(str_of(loan->items[i]->header), name)) return true;
+        if (str_ieq(str_of(loan->items[i]->header), str_of(credential->header)) &&
+            str_ieq(str_of(loan->items[i]->query), str_of(credential->query)))
+            return true;
     return false;
+}
+
+/* These headers ask an origin to act on another method or path than the one that was judged. */
+static bool escapes_narrowing(const struct credential *credential, const struct http_head *head) {
+    for (size_t i = 0; i < head->count && (credential->methods.count || credential->paths.count);
+         i++)
+        if (str_iin(head->fields[i].name, "X-HTTP-Method-Override X-HTTP-Method X-Method-Override "
+                                          "X-Original-URL X-Rewrite-URL"))
+            return true;
+    struct str rest = query_of(head->target), value;
+    return credential->methods.count && query_next(&rest, STR("_method"), &value);
 }
 
 void loan_choose(struct loan *loan, const struct profile *profile, const struct request *request,
@@ -42,11 +72,61 @@ void loan_choose(struct loan *loan, const struct profile *profile, const struct 
     loan->count = 0;
     for (size_t i = 0; i < profile->credentials.count && loan->count < LOAN_MAX; i++) {
         const struct credential *credential = profile->credentials.items[i];
-        struct str name = str_of(credential->header);
-        if (!policy_lends(credential, request) || fills_header(loan, name)) continue;
-        const struct http_field *field = http_find(head, name);
-        if (!field || holds_placeholder(field, credential)) loan->items[loan->count++] = credential;
+        if (policy_lends(credential, request) && !fills_place_of(loan, credential) &&
+            has_place(credential, head) && !escapes_narrowing(credential, head))
+            loan->items[loan->count++] = credential;
     }
+}
+
+/* On any port, since plain HTTP would carry a rival key as well. */
+bool loan_is_exclusive(const struct profile *profile, const struct request *request) {
+    for (size_t i = 0; i < profile->credentials.count; i++) {
+        const struct credential *credential = profile->credentials.items[i];
+        if (credential->exclusive && table_get(&credential->hosts.exact, host_view(&request->host)))
+            return true;
+    }
+    return false;
+}
+
+/* A Basic pair could hold a key beside the placeholder. A user's name is shorter than one. */
+static bool holds_only_placeholder(struct str value, const struct credential *credential) {
+    if (credential->sigv4) return holds_placeholder(value, credential);
+    AUTO(buf_free) struct buf pair = buf_with_limit(KIB);
+    struct slot slot = find_slot(value, credential, &pair);
+    return slot.kind != SLOT_NONE && slot.other.len <= USER_MAX;
+}
+
+static bool is_rival_field(const struct credentials *ours, struct http_field field) {
+    bool carries_keys = str_iin(field.name, "Authorization X-Api-Key Api-Key X-Goog-Api-Key "
+                                            "X-Auth-Token Private-Token Job-Token");
+    for (size_t i = 0; i < ours->count; i++) {
+        if (holds_only_placeholder(field.value, ours->items[i])) return false;
+        carries_keys |= str_ieq(field.name, str_of(ours->items[i]->header));
+    }
+    return carries_keys && field.value.len;
+}
+
+static bool has_rival_parameter(const struct credentials *ours, struct str query, struct str name) {
+    for (struct str value; name.len && query_next(&query, name, &value);) {
+        bool is_ours = false;
+        for (size_t i = 0; i < ours->count; i++)
+            is_ours |= query_spells(value, str_of(ours->items[i]->placeholder));
+        if (!is_ours) return true;
+    }
+    return false;
+}
+
+bool loan_has_rival(const struct profile *profile, const struct http_head *head) {
+    const struct credentials *ours = &profile->credentials;
+    struct str query = query_of(head->target);
+    struct str names = STR("access_token api_key private_token X-Amz-Credential AWSAccessKeyId");
+    for (size_t i = 0; i < head->count; i++)
+        if (is_rival_field(ours, head->fields[i])) return true;
+    for (size_t i = 0; i < ours->count; i++)
+        if (has_rival_parameter(ours, query, str_of(ours->items[i]->query))) return true;
+    while (names.len)
+        if (has_rival_parameter(ours, query, str_take(&names, ' '))) return true;
+    return false;
 }
 
 static void add_basic(struct buf *text, struct str user, struct str password) {
@@ -59,42 +139,38 @@ static void add_basic(struct buf *text, struct str user, struct str password) {
     text->failed |= pair.failed;
 }
 
-static void add_value(struct buf *text, const struct credential *credential,
-                      struct str clients_value) {
+void loan_write_value(struct buf *out, const struct credential *credential,
+                      const struct request *request, struct str clients_value, struct str secret) {
     AUTO(buf_free) struct buf pair = buf_with_limit(KIB);
     struct slot slot = find_slot(clients_value, credential, &pair);
-    struct str secret = credential->secret->value;
-    if (credential->basic_user) {
-        add_basic(text, str_of(credential->basic_user), secret);
+    const char *basic_host = credential->basic_host;
+    if (credential->basic_user &&
+        (!basic_host || str_eq(str_of(basic_host), host_view(&request->host)))) {
+        add_basic(out, str_of(credential->basic_user), secret);
     } else if (slot.kind == SLOT_PASSWORD) {
-        add_basic(text, slot.other, secret);
+        add_basic(out, slot.other, secret);
     } else if (slot.kind == SLOT_USER) {
-        add_basic(text, secret, slot.other);
+        add_basic(out, secret, slot.other);
     } else {
-        buf_add(text, credential->prefix ? str_of(credential->prefix) : slot.other);
-        buf_add(text, secret);
+        buf_add(out, credential->prefix ? str_of(credential->prefix) : slot.other);
+        buf_add(out, secret);
     }
 }
 
-struct http_head *loan_apply(const struct loan *loan, const struct http_head *head,
-                             struct buf *text) {
-    size_t starts[LOAN_MAX + 1] = {0};
-    *text = buf_with_limit(LOAN_MAX * 2 * PAIR_MAX);
-    for (size_t i = 0; i < loan->count; i++) {
-        add_value(text, loan->items[i], http_value(head, str_of(loan->items[i]->header)));
-        starts[i + 1] = text->len;
+void loan_write_target(struct buf *out, const struct credential *credential, struct str target,
+                       struct str secret) {
+    struct str rest = query_of(target), value, after = STR("");
+    if (query_next(&rest, str_of(credential->query), &value)) {
+        size_t start = (size_t)(value.ptr - target.ptr);
+        after = str_skip(target, start + value.len);
+        buf_add(out, str_first(target, start));
+    } else {
+        buf_add(out, target);
+        if (!str_has(target, '?') || query_of(target).len)
+            buf_add_char(out, str_has(target, '?') ? '&' : '?');
+        query_escape(out, str_of(credential->query), "");
+        buf_add_char(out, '=');
     }
-    char *no_text;
-    struct http_head *copy =
-        text->failed ? NULL : http_head_new(head->count + loan->count, 0, &no_text);
-    if (!copy) return NULL;
-    *copy = *head;
-    copy->count = 0;
-    for (size_t i = 0; i < head->count; i++)
-        if (!fills_header(loan, head->fields[i].name))
-            copy->fields[copy->count++] = head->fields[i];
-    for (size_t i = 0; i < loan->count; i++)
-        copy->fields[copy->count++] = (struct http_field){
-            str_of(loan->items[i]->header), {text->data + starts[i], starts[i + 1] - starts[i]}};
-    return copy;
+    query_escape(out, secret, "");
+    buf_add(out, after);
 }

@@ -7,16 +7,23 @@
 
 #define LOAN_MAX 4
 
-/* Each is for another header. */
+/* Each is for another header or parameter. */
 struct loan {
     const struct credential *items[LOAN_MAX];
     size_t count;
 };
 
-/* Chooses, in the profile's order, those whose header is absent or holds their placeholder. */
+/* Chooses, in the profile's order, those whose place is empty or holds their placeholder. */
 void loan_choose(struct loan *loan, const struct profile *profile, const struct request *request,
                  const struct http_head *head);
-/* A copy of head that has the secrets, or NULL. It borrows from head and from *text, which it
- * fills. */
-MUST_USE struct http_head *loan_apply(const struct loan *loan, const struct http_head *head,
-                                      struct buf *text);
+/* Whether the host is one that an exclusive credential keeps to itself. */
+bool loan_is_exclusive(const struct profile *profile, const struct request *request);
+/* Whether the head has a key that is none of the profile's placeholders. */
+bool loan_has_rival(const struct profile *profile, const struct http_head *head);
+
+/* Appends the value of the credential's header, in the style of the client's where that counts. */
+void loan_write_value(struct buf *out, const struct credential *credential,
+                      const struct request *request, struct str clients_value, struct str secret);
+/* Appends the target, with the secret in the credential's parameter. */
+void loan_write_target(struct buf *out, const struct credential *credential, struct str target,
+                       struct str secret);

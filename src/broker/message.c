@@ -24,3 +24,23 @@ void message_clear(struct message *message) {
     queue_free(&message->body);
     *message = (struct message){0};
 }
+
+void replay_keep(struct replay *replay, struct str bytes) {
+    if (!replay || !replay->limit) return;
+    bool fits = queue_len(&replay->copy) + bytes.len <= replay->limit;
+    if (fits) queue_add(&replay->copy, bytes);
+    if (!fits || replay->copy.failed) replay_drop(replay);
+}
+
+bool replay_rewind(struct replay *replay, struct queue *body) {
+    if (queue_len(body)) queue_move(&replay->copy, body, queue_len(body));
+    if (replay->copy.failed) return false;
+    *body = replay->copy;
+    *replay = (struct replay){0};
+    return true;
+}
+
+void replay_drop(struct replay *replay) {
+    replay->limit = 0;
+    queue_free(&replay->copy);
+}

@@ -18,6 +18,12 @@ struct message {
     struct stream *shortcut;
 };
 
+/* A copy of the body that was sent, for as long as it is small enough to send again. */
+struct replay {
+    size_t limit; /* 0: there is none. */
+    struct queue copy;
+};
+
 static inline size_t message_room(const struct message *message) {
     return QUEUE_BLOCK - MIN(queue_len(&message->body), QUEUE_BLOCK);
 }
@@ -29,3 +35,9 @@ size_t message_move(struct message *to, struct message *from, size_t max);
 void message_move_end(struct message *to, struct message *from);
 /* Leaves it empty. */
 void message_clear(struct message *message);
+
+/* Safe on NULL. */
+void replay_keep(struct replay *replay, struct str bytes);
+/* Puts the copy back at the start of *body. False: no memory. */
+MUST_USE bool replay_rewind(struct replay *replay, struct queue *body);
+void replay_drop(struct replay *replay);

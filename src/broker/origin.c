@@ -2,6 +2,8 @@
 
 #include <errno.h>
 
+#define QUEUE_MS (2 * SECOND_MS)
+
 static enum progress fail(struct origin *origin, struct passage *passage, enum reason reason,
                           const char *detail) {
     gate_fail(passage, reason, 0, detail);
@@ -11,9 +13,42 @@ static enum progress fail(struct origin *origin, struct passage *passage, enum r
 
 bool origin_reuse(struct origin *origin, struct passage *passage, const void *owner) {
     origin->connection = pool_take(&passage->worker->pool, owner, &passage->request,
-                                   &passage->judgement.vetted, passage->task);
+                                   &passage->judgement.vetted, passage->task, origin->takes_http2);
     if (origin->connection) passage->address = origin->connection->address;
     return origin->is_ready = origin->connection;
+}
+
+static bool is_same_place(const struct passage *a, const struct passage *b) {
+    return a->client == b->client && a->request.port == b->request.port &&
+           host_eq(&a->request.host, &b->request.host);
+}
+
+void origin_queue(struct origin *origin, struct passage *passage) {
+    struct list *openings = &passage->worker->pool.openings;
+    origin->passage = passage;
+    LIST_EACH (at, openings) {
+        struct origin *leader = CONTAINER_OF(at, struct origin, member);
+        if (!is_same_place(leader->passage, passage)) continue;
+        list_append(&leader->followers, &origin->member);
+        origin->is_queued = true;
+        task_wake_in(passage->task, QUEUE_MS);
+        return;
+    }
+    list_init(&origin->followers);
+    list_append(openings, &origin->member);
+    origin->is_leading = true;
+}
+
+static void leave_queue(struct origin *origin) {
+    if (origin->is_leading || origin->is_queued) list_remove(&origin->member);
+    while (origin->is_leading && !list_is_empty(&origin->followers))
+        task_wake(CONTAINER_OF(list_pop(&origin->followers), struct origin, member)->passage->task);
+    origin->is_leading = origin->is_queued = false;
+}
+
+bool origin_waits(struct origin *origin, struct passage *passage) {
+    if (list_is_empty(&origin->member) || task_is_due(passage->task)) leave_queue(origin);
+    return origin->is_queued;
 }
 
 static enum progress dial(struct origin *origin, struct passage *passage) {
@@ -38,7 +73,8 @@ static enum progress dial(struct origin *origin, struct passage *passage) {
     if (!origin->connection ||
         (passage->request.protocol == PROTOCOL_HTTPS &&
          !stream_start_tls(origin->connection->stream,
-                           tls_to_origin(passage->worker->broker->tls, &passage->request.host))))
+                           tls_to_origin(passage->worker->broker->tls, &passage->request.host,
+                                         origin->takes_http2))))
         return fail(origin, passage, REASON_LIMIT_EXCEEDED, "out of memory");
     return PROGRESS_DONE;
 }
@@ -48,6 +84,8 @@ static enum progress shake_hands(struct origin *origin, struct passage *passage)
     enum progress progress = stream->tls ? stream_handshake(stream) : PROGRESS_DONE;
     if (progress != PROGRESS_FAILED) return progress;
     const char *fault = tls_take_fault(), *distrust = tls_certificate_fault(stream->tls);
+    if (!distrust && tls_wants_certificate(stream->tls))
+        return fail(origin, passage, REASON_UPSTREAM_CLIENT_CERTIFICATE, NULL);
     return fail(origin, passage, distrust ? REASON_UPSTREAM_CERTIFICATE : REASON_UPSTREAM_TLS,
                 distrust ? distrust : fault);
 }
@@ -57,6 +95,7 @@ enum progress origin_connect(struct origin *origin, struct passage *passage) {
     enum progress progress = origin->connection ? PROGRESS_DONE : dial(origin, passage);
     if (progress == PROGRESS_DONE) progress = shake_hands(origin, passage);
     origin->is_ready = progress == PROGRESS_DONE;
+    if (origin->is_ready) leave_queue(origin);
     if (progress != PROGRESS_PENDING) return progress;
     task_wake_at(passage->task, origin->deadline_ms);
     if (!task_is_due(passage->task)) return PROGRESS_PENDING;
@@ -70,6 +109,7 @@ void origin_release(struct origin *origin, struct passage *passage) {
 }
 
 void origin_close(struct origin *origin) {
+    leave_queue(origin);
     dial_free(origin->dial);
     connection_free(origin->connection);
     *origin = (struct origin){0};

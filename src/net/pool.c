@@ -2,15 +2,14 @@
 
 #include <stdlib.h>
 
-#include "base/clock.h"
-
 #define IDLE_MAX 512
-#define IDLE_MS (30 * SECOND_MS)
 
 void pool_init(struct pool *pool, struct loop *loop) {
     pool->loop = loop;
     pool->count = 0;
     list_init(&pool->by_age);
+    list_init(&pool->shared);
+    list_init(&pool->openings);
     for (size_t i = 0; i < POOL_BUCKETS; i++) list_init(&pool->buckets[i]);
 }
 
@@ -22,7 +21,7 @@ static struct list *bucket_of(struct pool *pool, const struct host *host) {
 
 static void leave_pool(struct connection *connection) {
     if (!connection->pool) return;
-    connection->pool->count--;
+    if (!connection->sharing) connection->pool->count--;
     connection->pool = NULL;
     list_remove(&connection->in_bucket);
     list_remove(&connection->by_age);
@@ -61,7 +60,7 @@ void connection_free(struct connection *connection) {
 }
 
 struct connection *pool_take(struct pool *pool, const void *owner, const struct request *request,
-                             const struct addresses *vetted, struct task *task) {
+                             const struct addresses *vetted, struct task *task, bool may_share) {
     struct list *bucket = bucket_of(pool, &request->host);
     for (struct list *at = bucket->prev, *earlier; at != bucket; at = earlier) {
         earlier = at->prev;
@@ -71,6 +70,11 @@ struct connection *pool_take(struct pool *pool, const void *owner, const struct 
             !host_eq(&connection->host, &request->host) ||
             !addresses_have(vetted, &connection->address))
             continue;
+        struct sharing *sharing = connection->sharing;
+        if (sharing) {
+            if (may_share && !sharing->is_retired && sharing->has_room(sharing)) return connection;
+            continue;
+        }
         if (stream_fill(connection->stream)) {
             connection_free(connection);
             continue;
@@ -90,11 +94,22 @@ void pool_put(struct pool *pool, struct connection *connection) {
     connection->stream->task = &connection->idle;
     list_append(bucket_of(pool, &connection->host), &connection->in_bucket);
     list_append(&pool->by_age, &connection->by_age);
-    task_wake_in(&connection->idle, IDLE_MS);
+    task_wake_in(&connection->idle, POOL_IDLE_MS);
     task_wake(&connection->idle);
 }
 
+void pool_share(struct pool *pool, struct connection *connection, struct sharing *sharing) {
+    connection->pool = pool;
+    connection->sharing = sharing;
+    list_append(bucket_of(pool, &connection->host), &connection->in_bucket);
+    list_append(&pool->shared, &connection->by_age);
+}
+
 void pool_drop(struct pool *pool, const void *owner) {
+    LIST_EACH (at, &pool->shared) {
+        struct connection *connection = CONTAINER_OF(at, struct connection, by_age);
+        if (!owner || connection->owner == owner) connection->sharing->close(connection->sharing);
+    }
     LIST_EACH (at, &pool->by_age) {
         struct connection *connection = CONTAINER_OF(at, struct connection, by_age);
         if (!owner || connection->owner == owner) connection_free(connection);

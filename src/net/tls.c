@@ -13,7 +13,8 @@
 #define LEAVES_MAX 1024
 #define ROOTS_MAX (16 * MIB)
 
-static const unsigned char protocols[] = "\x08http/1.1";
+static const unsigned char protocols[] = "\x02h2\x08http/1.1";
+static const unsigned char only_http1[] = "\x08http/1.1";
 
 struct tls {
     const struct ca *ca;
@@ -89,11 +90,26 @@ static bool has_hashed_roots(void) {
     return false;
 }
 
+static int on_certificate_request(SSL *session, UNUSED X509 **certificate, UNUSED EVP_PKEY **key) {
+    SSL_set_app_data(session, session);
+    return 0; /* We have none. */
+}
+
+bool tls_wants_certificate(const SSL *session) { return session && SSL_get_app_data(session); }
+
+bool tls_chose_http2(const SSL *session) {
+    const unsigned char *name = NULL;
+    unsigned len = 0;
+    if (session) SSL_get0_alpn_selected(session, &name, &len);
+    return str_eq((struct str){(const char *)name, len}, STR("h2"));
+}
+
 static bool make_to_origins(struct tls *tls, struct error *err) {
     SSL_CTX *context = context_new(TLS_client_method());
     if (!context) return error_set(err, "cannot set TLS up: %s", tls_take_fault());
     SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
-    SSL_CTX_set_alpn_protos(context, protocols, sizeof protocols - 1);
+    SSL_CTX_set_alpn_protos(context, only_http1, sizeof only_http1 - 1);
+    SSL_CTX_set_client_cert_cb(context, on_certificate_request);
     X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context), X509_V_FLAG_PARTIAL_CHAIN);
     /* The folder is read a root at a time. The bundle takes tens of milliseconds. */
     SSL_CTX_set_default_verify_dir(context);
@@ -138,12 +154,13 @@ bool tls_prepare(struct tls *tls, struct error *err) {
            make_once(tls, &tls->to_clients, make_to_clients, err);
 }
 
-SSL *tls_to_origin(struct tls *tls, const struct host *host) {
+SSL *tls_to_origin(struct tls *tls, const struct host *host, bool offers_http2) {
     struct error err;
     SSL *session =
         make_once(tls, &tls->to_origins, make_to_origins, &err) ? SSL_new(tls->to_origins) : NULL;
     if (!session) return NULL;
     SSL_set_connect_state(session);
+    if (offers_http2) SSL_set_alpn_protos(session, protocols, sizeof protocols - 1);
     SSL_set_hostflags(session, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
     X509_VERIFY_PARAM *checks = SSL_get0_param(session);
     if (host->is_ip ? X509_VERIFY_PARAM_set1_ip_asc(checks, host->text)

@@ -16,10 +16,15 @@ void tls_free(struct tls *tls);
 MUST_USE bool tls_check_roots(const char *path, struct error *err);
 
 /* A client that accepts only a valid certificate for the host. NULL: out of resources. */
-MUST_USE SSL *tls_to_origin(struct tls *tls, const struct host *host);
+MUST_USE SSL *tls_to_origin(struct tls *tls, const struct host *host, bool offers_http2);
 /* A server that shows a certificate for the host. leaves is this thread's. */
 MUST_USE SSL *tls_to_client(struct tls *tls, struct cache *leaves, const struct host *host);
 void tls_init_leaves(struct cache *leaves);
+
+/* After the handshake. Safe on NULL. */
+bool tls_chose_http2(const SSL *session);
+/* Whether an origin asked for a client certificate. Safe on NULL. */
+bool tls_wants_certificate(const SSL *session);
 
 /* After a failed handshake: why the peer's certificate was refused, or NULL if it was not. */
 const char *tls_certificate_fault(const SSL *session);

@@ -28,6 +28,22 @@ void http_remove(struct http_head *head, struct str name) {
     head->count = kept;
 }
 
+static bool offers_http3(struct http_field field) {
+    if (!str_ieq(field.name, STR("alt-svc"))) return false;
+    while (field.value.len) {
+        struct str offer = str_trim(str_take(&field.value, ','));
+        if (str_istarts(offer, STR("h3")) || str_istarts(offer, STR("quic"))) return true;
+    }
+    return false;
+}
+
+void http_drop_http3_offers(struct http_head *head) {
+    size_t kept = 0;
+    for (size_t i = 0; i < head->count; i++)
+        if (!offers_http3(head->fields[i])) head->fields[kept++] = head->fields[i];
+    head->count = kept;
+}
+
 bool http_is_token(struct str text) {
     for (size_t i = 0; i < text.len; i++) {
         char c = text.ptr[i];
@@ -61,4 +77,39 @@ bool http_list_has(struct str list, struct str item) {
 
 bool http_is_idempotent(struct str method) {
     return str_in(method, "GET HEAD OPTIONS PUT DELETE TRACE");
+}
+
+const char *http_phrase(uint16_t status) {
+    static const struct {
+        uint16_t status;
+        const char *text;
+    } phrases[] = {{100, "Continue"},
+                   {200, "OK"},
+                   {201, "Created"},
+                   {202, "Accepted"},
+                   {204, "No Content"},
+                   {206, "Partial Content"},
+                   {301, "Moved Permanently"},
+                   {302, "Found"},
+                   {303, "See Other"},
+                   {304, "Not Modified"},
+                   {307, "Temporary Redirect"},
+                   {308, "Permanent Redirect"},
+                   {400, "Bad Request"},
+                   {401, "Unauthorized"},
+                   {403, "Forbidden"},
+                   {404, "Not Found"},
+                   {405, "Method Not Allowed"},
+                   {409, "Conflict"},
+                   {410, "Gone"},
+                   {413, "Content Too Large"},
+                   {422, "Unprocessable Content"},
+                   {429, "Too Many Requests"},
+                   {500, "Internal Server Error"},
+                   {502, "Bad Gateway"},
+                   {503, "Service Unavailable"},
+                   {504, "Gateway Timeout"}};
+    for (size_t i = 0; i < COUNT(phrases); i++)
+        if (phrases[i].status == status) return phrases[i].text;
+    return "";
 }

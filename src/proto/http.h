@@ -38,6 +38,8 @@ const struct http_field *http_find(const struct http_head *head, struct str name
 /* Its value, or the empty string. */
 struct str http_value(const struct http_head *head, struct str name);
 void http_remove(struct http_head *head, struct str name);
+/* Removes each Alt-Svc that offers HTTP/3, whose UDP would go around a proxy. */
+void http_drop_http3_offers(struct http_head *head);
 
 bool http_is_token(struct str text);
 bool http_is_field_value(struct str text);
@@ -45,6 +47,8 @@ bool http_is_field_value(struct str text);
 bool http_is_hop_by_hop(struct str name);
 /* Whether a comma-separated list has that item, in any letter case. */
 bool http_list_has(struct str list, struct str item);
+/* The usual reason phrase, or "". */
+const char *http_phrase(uint16_t status);
 /* RFC 9110, 9.2.2. */
 bool http_is_idempotent(struct str method);
 static inline bool http_is_interim(const struct http_head *reply) {
