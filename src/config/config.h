@@ -10,6 +10,12 @@ struct limits {
     uint64_t handshake_timeout_ms, connect_timeout_ms, idle_timeout_ms, stream_timeout_ms;
 };
 
+struct audit_config {
+    uint64_t retention_ms, max_size;
+    bool to_stdout;
+    const char *syslog; /* A socket's path, or NULL. */
+};
+
 struct client {
     const char *subject;
     const struct profile *profile;
@@ -25,6 +31,7 @@ struct config {
     struct endpoints dns_servers; /* None: the system's. */
     const char *upstream_ca, *upstream_ca_place;
     struct limits limits;
+    struct audit_config audit;
     struct {
         struct credential **items;
         size_t count;
