@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "broker/door_http1.h"
+#include "broker/door_http2.h"
 #include "broker/origin.h"
 #include "net/relay.h"
 #include "proto/http1.h"
@@ -101,7 +102,9 @@ static enum step open_inner_door(struct tunnel *tunnel, enum protocol protocol) 
         tunnel->origin.connection->protocol = protocol;
         origin_release(&tunnel->origin, &tunnel->passage);
     }
-    tunnel->inner = door_http1_new(tunnel->door.session, &tunnel->passage);
+    bool is_http2 = tls_chose_http2(tunnel->door.session->client->tls);
+    tunnel->inner =
+        (is_http2 ? door_http2_new : door_http1_new)(tunnel->door.session, &tunnel->passage);
     tunnel->door.pump = pass_inward;
     return tunnel->inner ? STEP_AGAIN : STEP_DROP;
 }

@@ -15,3 +15,6 @@ read_fn read_audit;
 
 /* Adds a profile that has the defaults. */
 struct profile *profile_add(struct config *config, const char *name);
+
+read_fn read_source;       /* struct secret *, which it also adds to the config's */
+read_fn read_host_presets; /* struct rules */

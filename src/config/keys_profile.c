@@ -192,6 +192,7 @@ static bool read_network(struct reader *reader, const yaml_node_t *node, void *f
         KEY("default", read_action, struct network_rules, fallback),
         {"allow", read_allow, 0},
         KEY("deny", read_deny, struct network_rules, deny),
+        KEY("presets", read_host_presets, struct network_rules, allow),
         KEY("allow_ranges", read_ranges, struct network_rules, allow_ranges),
         KEY("deny_ranges", read_ranges, struct network_rules, deny_ranges),
         KEY("ports", read_ports, struct network_rules, ports),

@@ -283,6 +283,8 @@ bool policy_inspects(const struct profile *profile, const struct request *tunnel
 }
 
 bool policy_lends(const struct credential *credential, const struct request *request) {
+    if (credential->methods.count && !strings_have(&credential->methods, request->method))
+        return false;
     /* The reply to TRACE is the request, credential and all. */
     return request->protocol == PROTOCOL_HTTPS && rules_match(&credential->hosts, request, NULL) &&
            !str_ieq(request->method, STR("TRACE")) && !str_ieq(request->method, STR("TRACK"));

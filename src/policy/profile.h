@@ -13,11 +13,16 @@ struct ports {
 
 struct credential {
     const char *id;
-    struct rules hosts;        /* Exact, each with a port. */
-    struct strings host_names; /* The same, as "host:port". */
-    const char *header;
-    const char *prefix, *basic_user; /* At most one is set. */
-    const char *env;                 /* May be NULL. */
+    struct rules hosts;            /* Exact, each with a port. */
+    struct strings host_names;     /* The same, as "host:port". */
+    struct strings methods, paths; /* None: any. */
+    bool exclusive;
+    const char *header, *query; /* One is set. */
+    const char *prefix, *basic_user;
+    const char *basic_host; /* If set, basic_user is for this host and prefix for the others. */
+    struct oauth *oauth;
+    struct sigv4 *sigv4; /* At most one of these two is set. */
+    const char *env;     /* May be NULL. */
     const char *placeholder;
     struct secret *secret; /* Policy never looks inside. */
 };

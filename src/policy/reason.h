@@ -85,6 +85,15 @@
       "The client did not accept the certificate that postern shows for an inspected host.",       \
       "Trust the certificate from `postern ca`, or ask the user to add the host to "               \
       "network.no_inspect.")                                                                       \
+    X(CREDENTIAL_EXCLUSIVE, "credential_exclusive", 403, "http_request_denied",                    \
+      "The request has a key of its own, and this host takes only the one that postern adds.",     \
+      "Leave the key out, or ask the user to unset the credential's exclusive.")                   \
+    X(CREDENTIAL_UNAVAILABLE, "credential_unavailable", 503, "proxy_configuration_error",          \
+      "The credential for this host could not be renewed.",                                        \
+      "Try again, or ask the user to look for the cause in postern's messages.")                   \
+    X(CREDENTIAL_UNREDACTABLE, "credential_unredactable", 502, "http_response_content_coding",     \
+      "The reply could hold the credential in a form that postern cannot redact.",                 \
+      "Ask for it whole and without compression.")                                                 \
     X(UPSTREAM_UNREACHABLE, "upstream_unreachable", 502, "destination_unavailable",                \
       "No address of the origin took the connection.",                                             \
       "Check the host and port, or try again later.")                                              \
@@ -94,6 +103,9 @@
     X(UPSTREAM_CERTIFICATE, "upstream_certificate", 502, "tls_certificate_error",                  \
       "The origin's certificate cannot be trusted.",                                               \
       "For a private CA, ask the user to name it in tls.upstream_ca.")                             \
+    X(UPSTREAM_CLIENT_CERTIFICATE, "upstream_client_certificate", 502, "tls_alert_received",       \
+      "The origin wants a client certificate, which cannot pass through inspection.",              \
+      "Ask the user to add the host to network.no_inspect.")                                       \
     X(UPSTREAM_TLS, "upstream_tls", 502, "tls_protocol_error",                                     \
       "The TLS handshake with the origin failed.",                                                 \
       "Check that the port speaks TLS 1.2 or later, or ask the user to add the host to "           \
