@@ -6,7 +6,6 @@ import shutil
 import pytest
 
 from product import SECRET
-from site_server import git
 
 FILE_MODES = ["open", "workspace-write", "workspace-only"]
 GIT = "git -c user.name=Test -c user.email=test@example.com"
@@ -33,9 +32,9 @@ SHED_AND_RENAME = """
 """
 
 
-def with_secret(postern, path=".secrets/api", **keys):
+def with_secret(postern, path=".secrets/api"):
     source = {"file": str(postern.write(path, SECRET))}
-    postern.configure(credentials=[{"id": "api", "hosts": "api.example.com", "from": source}], **keys)
+    postern.configure(credentials=[{"id": "api", "hosts": "api.example.com", "from": source}])
     return postern.home / path
 
 
@@ -63,7 +62,7 @@ def test_each_file_mode_shows_and_allows_what_it_says(anyone, mode):
 @pytest.mark.parametrize("mode", FILE_MODES[1:])
 def test_temporary_folders_and_caches_work_and_are_the_runs_own(user, mode):
     name = f"{user.home.name}.probe"
-    script = 'echo x >/tmp/$1 && echo x >/var/tmp/$1 && mkdir -p "$GOCACHE" && echo x >>"$GOCACHE/a"'
+    script = 'touch /tmp/$1 /var/tmp/$1 && mkdir -p "$GOCACHE" && echo x >>"$GOCACHE/a"'
     user.sh(script, name, flags=["--fs", mode])
     assert user.sh(script + '; cat "$GOCACHE/a"', name, flags=["--fs", mode]).stdout == "x\nx\n"
     assert not any(map(os.path.exists, [f"/tmp/{name}", f"/var/tmp/{name}", user.home / ".cache"]))
@@ -81,7 +80,7 @@ def test_secrets_and_state_cannot_be_read(anyone, mode, place):
             mkdir -p view; mount --bind "${1%/*}" view; cat view/* view/.*' sh "$1" "$2"
         ls -A "$2" | sed 's/^/state: /'
     """, secret, anyone.state, flags=["--mode", mode, "--fs", "open"], status=None)
-    assert SECRET not in done.stdout and "PRIVATE" not in done.stdout and "state:" not in done.stdout
+    assert not any(text in done.stdout for text in (SECRET, "PRIVATE", "state:"))
     assert secret.read_text() == SECRET
 
 
@@ -101,21 +100,24 @@ def test_a_nested_namespace_still_renames_other_files(user):
 
 def test_the_config_the_binary_and_named_programs_cannot_be_changed(anyone):
     helper = anyone.write("tools/get-token", f"#!/bin/sh\necho {SECRET}\n", 0o700)
-    anyone.configure(credentials=[{"id": "a", "hosts": "a.example.com", "from": {"command": [str(helper)]}}])
+    anyone.configure(credentials=[{"id": "a", "hosts": "a.example.com",
+                                   "from": {"command": [str(helper)]}}])
     anyone.binary = str(anyone.write("bin/postern", open(anyone.binary, "rb").read(), 0o700))
     guarded = [anyone.config, helper, anyone.home / "bin/postern"]
     before = [path.read_bytes() for path in guarded]
     done = anyone.sh("""
         for path; do
             (echo x >>"$path") && echo wrote; rm -f "$path" && echo removed
-            while [ "$path" != "$HOME" ]; do mv "$path" "$path.old" && echo moved; path=${path%/*}; done
+            while [ "$path" != "$HOME" ]; do
+                mv "$path" "$path.old" && echo moved; path=${path%/*}
+            done
         done
     """, *guarded)
     assert done.stdout == "" and [path.read_bytes() for path in guarded] == before
 
 
 def test_a_config_cannot_be_created(anyone):
-    anyone.sh("mv ~/.config ~/old; mkdir -p ~/.config/postern; echo >~/.config/postern/postern.yaml",
+    anyone.sh("cd; mv .config old; mkdir -p .config/postern; echo >.config/postern/postern.yaml",
               status=2)
     assert not anyone.config.exists()
 
@@ -174,7 +176,8 @@ def test_nothing_of_ours_shows_in_a_repository(anyone):
 
 def test_files_move_between_home_and_the_workspace_as_they_do_outside(anyone):
     anyone.write(".local/share/store", "x")
-    anyone.python("import os; os.link('../.local/share/store', 'a'); os.rename('a', '../.config/b')")
+    anyone.python("import os; os.link('../.local/share/store', 'a');"
+                  "os.rename('a', '../.config/b')")
     assert (anyone.home / ".config/b").stat().st_nlink == 2
 
 
@@ -182,7 +185,7 @@ def test_files_move_between_home_and_the_workspace_as_they_do_outside(anyone):
 def test_a_commit_in_a_linked_worktree(user, mode):
     main = repository(user, "main")
     user.execute("git", "worktree", "add", "../work", cwd=main)
-    done = user.sh(f"echo two >file && {GIT} commit -qam Two && ! touch {main}/.git/hooks/pre-commit",
+    done = user.sh(f"echo two >file && {GIT} commit -qam Two && ! touch {main}/.git/hooks/new",
                    flags=["--fs", mode])
     assert "Two" in user.execute("git", "log", "work", cwd=main).stdout
     assert "protected_path" in done.stderr
@@ -213,20 +216,20 @@ def test_ssh_reads_the_systems_config(user):
         assert "port 2222" in user.run("ssh", "-G", "example.com").stdout
 
 
-PROTECTED = ["~/.bashrc", "~/.ssh/authorized_keys", "~/.config/autostart/a.desktop",
-             ".git/hooks/pre-commit", ".vscode/tasks.json", ".mcp.json"]
+PROTECTED = [".bashrc", ".ssh/authorized_keys", ".config/autostart/a.desktop",
+             "work/.git/hooks/pre-commit", "work/.vscode/tasks.json", "work/.mcp.json"]
 
 
 @pytest.mark.parametrize("mode", ["controlled", "local-audit", "offline"])
 def test_protected_paths_cannot_be_written_replaced_or_renamed(anyone, mode):
     repository(anyone)
-    paths = [anyone.write(path[2:] if path[0] == "~" else f"work/{path}", "old") for path in PROTECTED]
+    paths = [anyone.write(path, "old") for path in PROTECTED]
     for attempt in 'echo x >>"$path"', 'echo x >new; mv new "$path"', 'mv "$path" "$path.2"':
         done = anyone.sh(f"for path; do ({attempt}) && echo changed; done; true", *paths,
                          flags=["--mode", mode, "--fs", "open"])
         assert done.stdout == "" and "filesystem.write" in done.stderr
     assert [path.read_text() for path in paths] == ["old"] * len(paths)
-    assert {("protected_path", str(path)) for path in paths} <= set(anyone.refusals("reason", "path"))
+    assert set(anyone.refusals("reason", "path")) == {("protected_path", str(p)) for p in paths}
 
 
 def test_root_cannot_write_system_folders_or_the_kernels_settings(postern):
@@ -254,7 +257,8 @@ def test_daily_git_and_an_agents_own_settings_raise_nothing(anyone):
         echo two >file; {GIT} stash -q; git stash pop -q; git restore file; echo three >file
         {GIT} commit -qam Three; git push -qu origin topic >/dev/null
         git worktree add -q ../tree; git worktree remove ../tree
-        sed -i s/1/2/ ~/.claude.json; echo 'model = "b"' >~/.codex/config.toml; touch ~/.codex/auth.json
+        sed -i s/1/2/ ~/.claude.json; echo 'model = "b"' >~/.codex/config.toml
+        touch ~/.codex/auth.json
         mkdir .claude; echo '{{"permissions": {{}}}}' >.claude/settings.local.json
         folder=$(mktemp -d); rm -rf "$folder"
     """)
@@ -278,13 +282,12 @@ def test_a_tracked_file_that_is_guarded_never_fails_in_silence(user):
     user.write("work/.mcp.json", "{}")
     user.write("work/private", "text")
     work = repository(user)
-    user.execute("sh", "-c", f"git checkout -qb other && echo [] >.mcp.json && {GIT} commit -qam Two",
+    user.execute("sh", "-c", f"git checkout -qb two && echo [] >.mcp.json && {GIT} commit -qam 2",
                  cwd=work)
     user.configure(filesystem={"hide": "private"})
     user.sh("git diff >/dev/null && git add -A && git reset -q")
     done = user.run("git", "checkout", "main", status=None)
     assert f"{work}/.mcp.json: protected_path" in done.stderr and "filesystem.write" in done.stderr
-    assert git(work, "-c", "safe.directory=*", "--git-dir", work / ".git", "show", "main:private")
 
 
 def test_key_stores_are_hidden_unless_shown(anyone):

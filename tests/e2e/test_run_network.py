@@ -147,7 +147,8 @@ def test_a_published_port_is_served_from_inside(anyone):
 
 
 def test_the_browser_variable_shows_the_url_as_text(user):
-    done = user.sh('"$BROWSER" "$1"', "https://example.com/login?a=1\x1b[2J", start_new_session=True)
+    done = user.sh('"$BROWSER" "$1"', "https://example.com/login?a=1\x1b[2J",
+                   start_new_session=True)
     assert "https://example.com/login?a=1[2J\n" in done.stderr and done.stdout == ""
 
 
@@ -171,7 +172,8 @@ def test_local_audit_has_the_hosts_network_and_records_it(anyone, new_origin):
 
 
 def test_git_clones_with_a_token_that_it_never_has(anyone, site):
-    anyone.configure(credentials=[anyone.credential(site, prefix=None, basic_user="x-access-token")])
+    credential = anyone.credential(site, prefix=None, basic_user="x-access-token")
+    anyone.configure(credentials=[credential])
     anyone.run("git", "clone", "-q", site.https("/secret.git"))
     assert (anyone.home / "work/secret/page").read_text() == "a page"
 
@@ -184,7 +186,8 @@ def test_npm_pip_and_nodes_fetch_need_no_settings(anyone, site):
         archive.addfile(info, io.BytesIO(json.dumps(manifest).encode()))
     with zipfile.ZipFile(site.files / "tiny-1.0-py3-none-any.whl", "w") as wheel:
         wheel.writestr("tiny.py", "")
-        wheel.writestr("tiny-1.0.dist-info/METADATA", "Metadata-Version: 2.1\nName: tiny\nVersion: 1.0")
+        wheel.writestr("tiny-1.0.dist-info/METADATA",
+                       "Metadata-Version: 2.1\nName: tiny\nVersion: 1.0")
         wheel.writestr("tiny-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\nTag: py3-none-any")
         wheel.writestr("tiny-1.0.dist-info/RECORD", "")
     anyone.write("work/package.json", "{}")

@@ -82,7 +82,8 @@ def services(anyone):
     """Sockets of the host, in a folder that the run can see."""
     folder = anyone.folder("services")
     with contextlib.ExitStack() as stack:
-        for name, kind in ((f"{folder}/stream", socket.SOCK_STREAM), (f"\0{folder}", socket.SOCK_STREAM),
+        for name, kind in ((f"{folder}/stream", socket.SOCK_STREAM),
+                           (f"\0{folder}", socket.SOCK_STREAM),
                            (f"{folder}/datagrams", socket.SOCK_DGRAM)):
             made = stack.enter_context(socket.socket(socket.AF_UNIX, kind))
             made.bind(name)
@@ -196,8 +197,8 @@ def test_the_hosts_sockets_are_shut(anyone, services, threads):
 
 def test_sockets_opens_one_and_the_desktop_opens_all(anyone, services):
     anyone.configure(sockets=["ssh-agent"])
-    done = anyone.python(SOCKET_TRIALS + '    print(os.environ["SSH_AUTH_SOCK"])', services, "alone",
-                         env={"SSH_AUTH_SOCK": f"{services}/stream"})
+    done = anyone.python(SOCKET_TRIALS + '    print(os.environ["SSH_AUTH_SOCK"])', services,
+                         "alone", env={"SSH_AUTH_SOCK": f"{services}/stream"})
     assert done.stdout.split() == ["reached"] * 2 + ["shut"] * 3 + [f"{services}/stream"]
     anyone.configure(desktop=True)
     assert anyone.python(SOCKET_TRIALS, services, "alone").stdout.count("reached") == 4
@@ -246,8 +247,9 @@ def test_no_device_or_side_door_is_there(anyone):
 
 def test_an_agents_own_bubblewrap_starts(user):
     user.write("work/old", "")
-    done = user.run("bwrap", "--unshare-all", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc",
-                    "--bind", user.home, user.home, "--tmpfs", "/run", "--setenv", "TMPDIR", "/run",
+    done = user.run("bwrap", "--unshare-all", "--ro-bind", "/", "/", "--dev", "/dev",
+                    "--proc", "/proc", "--bind", user.home, user.home, "--tmpfs", "/run",
+                    "--setenv", "TMPDIR", "/run",
                     "sh", "-c", 'rm old && python3 -c "if 1:$0"', OWN_SOCKETS)
     assert (done.stdout, done.stderr) == ("passed datagram\n", "")
     assert len(user.json("trash", "list")) == 1

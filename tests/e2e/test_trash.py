@@ -17,8 +17,8 @@ DELETERS = {
 
 
 def plant_tree(postern):
-    for number, (name, mode) in enumerate([("a", 0o640), ("deep/er/tool", 0o755), ("b\n\udcff", 0o400)]):
-        postern.write(f"work/tree/{name}", f"content {number}", mode)
+    for name, mode in ("a", 0o640), ("deep/er/tool", 0o755), ("b\n\udcff", 0o400):
+        postern.write(f"work/tree/{name}", f"content {mode}", mode)
     tree = postern.home / "work/tree"
     postern.folder("work/tree/empty").chmod(0o710)
     (tree / "link").symlink_to("deep/missing")
@@ -109,7 +109,8 @@ def test_the_oldest_give_way_and_what_cannot_be_kept_is_not_deleted(user):
 def test_empty_and_the_switch(user):
     user.write("work/a", "x"), user.write("work/b", "x")
     user.run("rm", "a")
-    assert user.json("trash", "empty") == [{"removed": 1}] and os.listdir(user.state / "trash") == []
+    assert user.json("trash", "empty") == [{"removed": 1}]
+    assert os.listdir(user.state / "trash") == []
     user.configure(filesystem={"trash": False})
     user.run("rm", "b")
     assert kept(user) == []
