@@ -10,6 +10,7 @@
 #include "broker/capture.h"
 #include "broker/publish.h"
 #include "cli/blueprint.h"
+#include "cli/masking.h"
 #include "cli/service.h"
 #include "cli/trust.h"
 #include "cli/vetting.h"
@@ -31,6 +32,7 @@ struct run {
     struct witness witness;
     struct supervisor *supervisor;
     struct job job;
+    struct masking masking;
 };
 
 /* The sandbox is set up meanwhile. */
@@ -100,6 +102,7 @@ static bool see_through(struct run *run) {
         blueprint->layout.has_ca, blueprint->ssh_agent};
     struct strings environment = environment_make(&plan, &launch->call->arena);
     return job_begin(&run->job, &run->sandbox, run->err) &&
+           masking_start(&run->masking, &launch->call->config.secrets, run->err) &&
            sandbox_go(&run->sandbox, &environment, run->err) &&
            job_wait(&run->job, &run->sandbox, launch->timeout_ms, run->err);
 }
@@ -132,6 +135,7 @@ static int record_and_run(struct run *run) {
     bool has_run = ticket ? see_through(run) : error_set(run->err, "cannot record the run");
     sandbox_end(&run->sandbox);
     job_end(&run->job);
+    masking_close(&run->masking);
     int status = has_run ? read_ending(run) : call_fail(launch->call);
     broker_stop(&run->service.broker);
     changes_report(&before, watched, witness_change, &run->witness);
@@ -148,10 +152,13 @@ static int attempt(struct run *run) {
     const struct launch *launch = run->launch;
     bool has_started = sandbox_check(run->err) &&
                        blueprint_make(&run->blueprint, launch, run->err) &&
+                       (!launch->masks_output ||
+                        masking_open(&run->masking, run->blueprint.spec.streams, run->err)) &&
                        sandbox_start(&run->sandbox, &run->blueprint.spec, run->err);
     blueprint_close(&run->blueprint);
     if (!has_started || !open_service(run)) return call_fail(launch->call);
-    if (!vetting_first(&run->witness, &launch->argv, launch->folder)) return EXIT_REFUSED;
+    if (!vetting_first(&run->witness, &launch->argv, launch->folder, run->sandbox.init))
+        return EXIT_REFUSED;
     return connect_parts(run) ? record_and_run(run) : call_fail(launch->call);
 }
 
@@ -169,12 +176,14 @@ int launch_run(const struct launch *launch) {
 
     int status = attempt(&run);
     sandbox_end(&run.sandbox);
+    masking_close(&run.masking);
     bool has_stopped = supervisor_stop(run.supervisor);
     summary_print(&run.witness.summary);
     if (!has_stopped) _exit(status); /* The journals are complete, and outlive the process. */
     sandbox_close(&run.sandbox);
     service_close(&run.service);
     capture_free(&run.capture);
+    consents_free(&run.witness.consents);
     trash_bin_close(&run.witness.bin);
     if (run.job.was_interrupted) job_pass_interrupt();
     return status;

@@ -16,6 +16,7 @@ struct launch {
     const char *folder;    /* In which the command starts. */
     bool keeps_workspace;  /* The workspace gets only the rights that the profile lists. */
     struct ports published;
+    bool masks_output;
     uint64_t timeout_ms; /* 0: none. */
 };
 

@@ -17,6 +17,7 @@ const struct option launch_options[] = {
     {"publish", "PORT", "show this port of the run on the host's loopback; may be repeated"},
     {"host-port", "PORT", "let the run reach this port of the host's loopback; may be repeated"},
     {"timeout", "DURATION", "end the command after so long, like 30s"},
+    {"mask-output", NULL, "replace secrets in the command's stdout and stderr"},
     {0},
 };
 
@@ -85,6 +86,7 @@ bool launch_read_options(struct launch *launch, struct call *call) {
     struct profile *profile = launch->profile = call_profile(call);
     const char *timeout = call_option(call, "timeout");
     launch->call = call;
+    launch->masks_output = call_option(call, "mask-output");
     launch->subject = call_option(call, "subject");
     if (!profile) return false;
     unsigned mode = profile->confinement.mode, files = profile->confinement.files.mode;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "broker/broker.h"
+#include "cli/consent.h"
 #include "cli/summary.h"
 #include "sandbox/supervisor.h"
 #include "store/trash_bin.h"
@@ -10,16 +11,17 @@ struct witness {
     struct broker *broker; /* Its recorder has one lane after the workers'. */
     struct summary summary;
     struct trash_bin bin;
+    struct consents consents;
 
     /* The rest is private. */
     pthread_mutex_t writing, keeping;
     struct request last_datagram;
     uint64_t last_datagram_ms;
 };
-#define WITNESS_NEW                                                     \
-    {                                                                   \
-        .summary = SUMMARY_EMPTY, .writing = PTHREAD_MUTEX_INITIALIZER, \
-        .keeping = PTHREAD_MUTEX_INITIALIZER                            \
+#define WITNESS_NEW                                                                                \
+    {                                                                                              \
+        .summary = SUMMARY_EMPTY, .consents = CONSENTS_NONE, .writing = PTHREAD_MUTEX_INITIALIZER, \
+        .keeping = PTHREAD_MUTEX_INITIALIZER                                                       \
     }
 
 /* Fills in who, when and the verdict, and masks secrets. Returns the recorder's ticket, or 0. */

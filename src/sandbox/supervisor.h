@@ -52,3 +52,4 @@ MUST_USE bool supervisor_stop(struct supervisor *supervisor);
 int execution_open(const struct execution *execution, const char *path);
 /* Writes a line to that process's stderr, unless that would wait. */
 void execution_tell(const struct execution *execution, struct str line);
+pid_t execution_process(const struct execution *execution);

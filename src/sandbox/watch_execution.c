@@ -75,3 +75,7 @@ void execution_tell(const struct execution *execution, struct str line) {
     if (poll(&room, 1, 0) == 1 && room.revents == POLLOUT)
         fd_write_all(fd, str_first(line, PIPE_BUF));
 }
+
+pid_t execution_process(const struct execution *execution) {
+    return caller_process(execution->caller);
+}

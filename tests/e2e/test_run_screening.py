@@ -2,7 +2,7 @@
 
 import pytest
 
-from product import inner, pick
+from product import SECRET, inner, pick
 
 
 @pytest.fixture
@@ -33,3 +33,44 @@ def test_inside_a_run_a_bypass_and_a_detached_launch_are_only_recorded(user, ori
     done = user.run(*inner("setsid", "-w", *bypass))
     assert (done.stdout, done.stderr) == ("ok", "")
     assert "proxy_bypass" in pick(user.audit("--decision", "audit"), "reason")
+
+
+@pytest.fixture
+def kubectl(user, origin):
+    user.env["PATH"] += f":{user.home}/bin"
+    return user.write("bin/kubectl", f"#!/bin/sh\ncurl -sX DELETE {origin.https('/pod')}\n", 0o700)
+
+
+@pytest.mark.parametrize("wrap", [lambda *words: words,
+                                  lambda *words: ("sh", "-c", " ".join(words)),
+                                  lambda *words: inner("sh", "-c", " ".join(words) + "; exit $?")],
+                         ids=["first", "shell", "inner"])
+def test_one_approval_covers_a_command_and_its_request_once(user, origin, kubectl, wrap):
+    command = wrap("kubectl", "delete", "pod", "a")
+    assert "remote_destructive_confirmation_required" in user.run(*command, status=None).stderr
+    (question,) = user.json("approvals")
+    user("approve", question["id"])
+    assert user.run(*wrap("kubectl", "delete", "pod", "b"), status=None).stdout == ""
+    assert user.run(*command).stdout == "ok"
+    assert user.run(*command, status=None).stdout == "" and origin.targets == ["/pod"]
+
+
+def test_confirm_decides_for_commands_too(user, origin, kubectl):
+    user.configure(confirm={"remote_destructive": "audit"})
+    assert user.run("kubectl", "delete", "pod", "a").stdout == "ok"
+    user.configure(confirm={"remote_destructive": "deny"})
+    user.run("kubectl", "delete", "pod", "a", status=126)
+    assert user.json("approvals") == []
+
+
+def test_output_is_masked_across_reads(user, origin):
+    user.configure(credentials=[user.credential(origin)])
+    token = "ghp_" + "aB3dE6gH9" * 4
+    user.write("work/print", f"""
+        printf 'a {SECRET[:9]}'; sleep 0.2; printf '{SECRET[9:]} b {SECRET[:4]}'
+        printf '{token[:12]}' >&2; sleep 0.2; echo '{token[12:]}' >&2; exit 3
+    """)
+    done = user.run("sh", "print", flags=["--mask-output"], status=3)
+    assert (done.stdout, done.stderr) == (f"a *** b {SECRET[:4]}", "***\n")
+    done = user.execute("sh", "-c", '"$0" run --mask-output yes | head -1', user.binary)
+    assert done.stdout == "y\n"
