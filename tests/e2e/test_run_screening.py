@@ -37,7 +37,7 @@ def test_inside_a_run_a_bypass_and_a_detached_launch_are_only_recorded(user, ori
 
 @pytest.fixture
 def kubectl(user, origin):
-    user.env["PATH"] += f":{user.home}/bin"
+    user.env["PATH"] = f"{user.home}/bin:{user.env['PATH']}"  # Before any real kubectl.
     return user.write("bin/kubectl", f"#!/bin/sh\ncurl -sX DELETE {origin.https('/pod')}\n", 0o700)
 
 
