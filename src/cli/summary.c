@@ -19,8 +19,8 @@ static void add_place(struct buf *line, const struct record *record) {
     if (record->port) buf_printf(line, ":%ju", (uintmax_t)record->port);
 }
 
-static bool is_loopback(struct str address) {
-    return str_starts(address, STR("127.")) || str_eq(address, STR("::1"));
+static bool is_loopback(struct str host) {
+    return str_in(host, "localhost 127.0.0.1 ::1");
 }
 
 /* The flag or key that would allow it. */
@@ -28,7 +28,7 @@ static void add_fix(struct buf *line, const struct record *record) {
     enum reason reason = reason_of(record);
     if (reason == REASON_HOST_NOT_ALLOWED) {
         buf_printf(line, "--allow %.*s, or network.allow", STR_ARG(record->host));
-    } else if (reason == REASON_PRIVATE_ADDRESS && is_loopback(record->address)) {
+    } else if (reason == REASON_PRIVATE_ADDRESS && is_loopback(record->host)) {
         buf_printf(line, "--host-port %ju, or network.host_ports", (uintmax_t)record->port);
     } else if (reason == REASON_PRIVATE_ADDRESS && record->address.len) {
         buf_printf(line, "network.allow_ranges: [%.*s]", STR_ARG(record->address));

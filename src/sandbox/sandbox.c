@@ -51,10 +51,13 @@ bool sandbox_check(struct error *err) {
     if (access(OWN_FOLDER "/bin/show-url", F_OK) == 0)
         return error_set(err, "this is inside a run already, whose rules hold here too; start the "
                               "command without `postern run`");
-    for (int fd = 0; fd < 3; fd++)
-        if (fstat(fd, &info) == 0 && S_ISDIR(info.st_mode))
-            return error_set(err, "a standard stream is a folder, which would lead out of the "
-                                  "sandbox; give it a file or a pipe");
+    for (int fd = 0; fd < 3; fd++) {
+        int family = AF_UNIX; /* Any other socket could be connected anew, on the host's network. */
+        getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &family, &(socklen_t){sizeof family});
+        if (family != AF_UNIX || (fstat(fd, &info) == 0 && S_ISDIR(info.st_mode)))
+            return error_set(err, "a standard stream is a folder or a network socket, which would "
+                                  "lead out of the sandbox; give it a file or a pipe");
+    }
     return true;
 }
 

@@ -124,6 +124,8 @@ def test_inherited_descriptors_are_closed(anyone):
     folder = os.open("/", os.O_RDONLY)
     assert "is a folder" in anyone.run("true", stdin=folder, status=125).stderr
     os.close(folder)
+    with socket.socket() as outside:
+        assert "network socket" in anyone.run("true", stdin=outside, status=125).stderr
 
 
 @pytest.mark.parametrize("ending", ["exit", "timeout", "kill"])
