@@ -209,7 +209,8 @@ bool gate_waits_for_person(const struct passage *passage) {
 
 bool gate_is_revoked(struct passage *passage) {
     if (!passage->hearing || !hearing_has(passage->hearing, ANSWER_REVOKED)) return false;
-    gate_fail(passage, REASON_REVOKED, 0, NULL);
+    if (passage->judgement.is_raw) passage->detail = "cut, as its grant was revoked or ran out";
+    else gate_fail(passage, REASON_REVOKED, 0, NULL);
     return true;
 }
 

@@ -66,7 +66,7 @@ static inline bool gate_has_failed(const struct passage *passage) {
     enum reason reason = passage->judgement.verdict.reason;
     return passage->is_judged && reason != REASON_ALLOWED && reason != REASON_DIRECT_GRANTED;
 }
-/* Whether the grant that let it in has ended, which wakes its task. It has then failed. */
+/* Whether the grant that let it in has ended, which wakes its task. It must then be cut. */
 bool gate_is_revoked(struct passage *passage);
 /* Records the outcome. */
 void gate_close(struct passage *passage);

@@ -152,7 +152,7 @@ static enum step wait_for_gate(struct tunnel *tunnel) {
     struct stream *client = tunnel->door.session->client;
     if (!gate_waits_for_person(&tunnel->passage)) return STEP_WAIT;
     if (queue_len(&client->in) < OPENING_MAX && stream_fill(client)) return STEP_AGAIN;
-    return client->ended ? STEP_DROP : STEP_WAIT;
+    return client->cut || (client->ended && !queue_len(&client->in)) ? STEP_DROP : STEP_WAIT;
 }
 
 static bool admit(struct tunnel *tunnel) {

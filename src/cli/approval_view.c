@@ -58,8 +58,7 @@ void approval_view_result(const struct call *call, const struct approval *approv
     approval_add_target(&text, approval);
     output_line("%s %s", approval->id, buf_text(&text));
     if (is_granted && str_eq(about->protocol, STR("ssh")))
-        output_line("A run of %.*s that starts while this lasts can also use your ssh-agent.",
-                    STR_ARG(about->subject));
+        output_line("With it, a run of %.*s can also use your ssh-agent.", STR_ARG(about->subject));
 }
 
 bool approval_read_term(struct call *call, const char *fallback, struct term *term) {

@@ -39,6 +39,18 @@ static bool read_override(struct reader *reader, const yaml_node_t *node, void *
     return read_confirm(reader, node, actions);
 }
 
+static bool read_profile_confirm(struct reader *reader, const yaml_node_t *node, void *field) {
+    struct profile *profile = field;
+    enum action *actions;
+    if (!read_override(reader, node, &actions)) return false;
+    for (size_t i = 0; i < CATEGORY_COUNT; i++) {
+        if (actions[i] == ACTION_UNSET) continue;
+        profile->confirm[i] = actions[i];
+        profile->counts_on_confirm |= actions[i] != ACTION_ALLOW;
+    }
+    return true;
+}
+
 /* An empty list would read as "none" and act as "any". */
 static bool read_some(struct reader *reader, const yaml_node_t *node, struct strings *list) {
     return read_strings(reader, node, list) &&
@@ -228,7 +240,7 @@ static bool read_profile(struct reader *reader, const char *name, const yaml_nod
     static const struct key keys[] = {
         KEY("credentials", read_credential_ids, struct profile, credentials),
         KEY("network", read_network, struct profile, network),
-        KEY("confirm", read_confirm, struct profile, confirm),
+        {"confirm", read_profile_confirm, 0},
         KEY("mode", read_mode, struct profile, confinement.mode),
         KEY("filesystem", read_filesystem, struct profile, confinement.files),
         KEY("env", read_env, struct profile, confinement.env),

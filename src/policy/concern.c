@@ -86,3 +86,26 @@ struct concern concern_of_finding(const struct profile *profile, const struct re
     concern.is_routine = logs_in || is_model_api(profile, request);
     return concern;
 }
+
+struct verdict policy_preview(const struct profile *profile, const struct request *request,
+                              struct verdict allowed) {
+    struct concern concerns[FINDINGS_MAX + 4] = {concern_of_destruction(request, STR(""))};
+    size_t count = 1;
+    concerns[count] = concern_of_upload(profile, request, STR(""));
+    count += concerns[count].is_push;
+    struct scanner *scanner = must_have(scanner_new());
+    scanner_feed_whole(scanner, request->target);
+    const struct findings *findings = scanner_findings(scanner);
+    for (size_t i = 0; i < findings->count; i++)
+        concerns[count++] =
+            concern_of_finding(profile, request, &findings->items[i], true, STR(""));
+    for (size_t i = 0; i < count && !verdict_blocks(allowed); i++) {
+        const char *rule = NULL;
+        enum action action = policy_treats(profile, request, &concerns[i], &rule);
+        if (action == ACTION_ALLOW) continue;
+        allowed = (struct verdict){action == ACTION_AUDIT ? DECISION_AUDIT : DECISION_BLOCK,
+                                   category_reason(concerns[i].category), rule};
+    }
+    scanner_free(scanner);
+    return allowed;
+}

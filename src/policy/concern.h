@@ -26,6 +26,10 @@ struct concern concern_of_destruction(const struct request *request, struct str 
 struct concern concern_of_finding(const struct profile *profile, const struct request *request,
                                   const struct finding *finding, bool is_in_url, struct str start);
 
+/* The verdict on what the method and the URL alone give away, for a request that the rules allow.
+ */
+struct verdict policy_preview(const struct profile *profile, const struct request *request,
+                              struct verdict allowed);
 /* What the host's rule says, or else the profile. *rule names the setting. */
 enum action policy_confirms(const struct profile *profile, const struct request *request,
                             enum category category, const char **rule);

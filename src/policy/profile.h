@@ -54,6 +54,7 @@ struct profile {
     struct credentials credentials;
     struct network_rules network;
     enum action confirm[CATEGORY_COUNT];
+    bool counts_on_confirm; /* The config sets one of them to more than allow. */
     struct confinement confinement;
     bool confines; /* A run sets this on its profile: its one client is in a sandbox. */
 };

@@ -5,8 +5,9 @@ enum { INCOMPLETE = -1, NO_ESCAPE = -2 };
 static int read_hex(struct str digits, size_t wanted) {
     int value = 0;
     for (size_t i = 0; i < digits.len; i++) {
-        if (char_hex(digits.ptr[i]) < 0) return NO_ESCAPE;
-        value = value << 4 | char_hex(digits.ptr[i]);
+        int digit = char_hex(digits.ptr[i]);
+        if (digit < 0) return NO_ESCAPE;
+        value = 16 * value + digit;
     }
     if (digits.len < wanted) return INCOMPLETE;
     return value <= 0xff ? value : NO_ESCAPE;

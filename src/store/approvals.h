@@ -109,5 +109,8 @@ MUST_USE bool approvals_consult(struct store *store, const struct question *ques
                                 enum asking asking, struct consultation *ruling, struct error *err);
 /* Gives a one-time approval back, when what it was spent on did not happen. */
 MUST_USE bool approvals_refund(struct store *store, struct str id, struct error *err);
+/* Finds a grant for that protocol which the subject can use, or has used, in this run. */
+bool approvals_find_for_run(struct store *store, struct str protocol, struct str subject,
+                            struct str run, char id[APPROVAL_ID_SIZE]);
 /* Whether a connection that this grant let in may stay open. */
 bool approvals_still_hold(struct txn *txn, const struct consultation *ruling);

@@ -143,6 +143,22 @@ bool approvals_refund(struct store *store, struct str id, struct error *err) {
     return txn_finish(&txn, err);
 }
 
+bool approvals_find_for_run(struct store *store, struct str protocol, struct str subject,
+                            struct str run, char id[APPROVAL_ID_SIZE]) {
+    AUTO(txn_abort) struct txn txn = txn_read(store);
+    for (struct approval each = {0}; approval_next(&txn, &each);) {
+        const struct record *about = &each.question.about;
+        bool is_ours = str_eq(about->run, run);
+        bool holds = each.state == APPROVAL_SPENT
+                         ? is_ours
+                         : each.state == APPROVAL_GRANTED && (is_ours || !each.question.asker.len);
+        if (holds && str_eq(about->protocol, protocol) && str_eq(about->subject, subject) &&
+            approval_is_current(store, &each, clock_wall_ms()))
+            return memcpy(id, each.id, sizeof each.id);
+    }
+    return false;
+}
+
 bool approvals_still_hold(struct txn *txn, const struct consultation *ruling) {
     struct approval grant;
     if (!approval_get(txn, str_of(ruling->id), &grant)) return ruling->is_spent;

@@ -211,3 +211,21 @@ def test_read_only_lets_git_fetch(postern, site):
     postern.execute("git", "-C", "clone", "push", "origin", "main:other", env=env, status=1)
     assert eventually(lambda: pick(postern.audit("--decision", "block"), "reason")) == [
         "method_denied"]
+
+
+@pytest.mark.parametrize("args, decision, reason", [
+    (["--method", "DELETE", "https://a.test/b"], "block", DESTRUCTIVE),
+    (["--method", "POST", "https://a.test/b.git/git-receive-pack"], "block", UPLOAD),
+    ([f"https://a.test/?{TOKEN}"], "block", SENSITIVE),
+    ([f"https://api.github.com/?{TOKEN}"], "audit", SENSITIVE),
+    (["--method", "PUT", "https://a.test/b"], "allow", "allowed")],
+    ids=["delete", "push", "token", "issuer", "put"])
+def test_explain_shows_what_the_url_alone_would_raise(postern, args, decision, reason):
+    verdict = postern.json("explain", *args, status=126 if decision == "block" else 0)
+    assert pick(verdict, "decision", "reason") == [(decision, reason)]
+
+
+@pytest.mark.parametrize("inspect, warnings", [([], 1), (["*"], 0)])
+def test_check_says_that_serve_confirms_only_what_it_inspects(postern, inspect, warnings):
+    postern.configure(listen=3128, confirm={"upload": "deny"}, network={"inspect": inspect})
+    assert str(postern.json("check")).count("network.inspect") == warnings

@@ -56,6 +56,7 @@ def test_a_grant_is_seen_at_once_and_revoking_it_cuts_the_connection(postern, ne
     postern("revoke", name)
     assert is_cut(wire) and connect(postern).status == 403 and server.connection_count == 1
     assert answers(postern) == [("granted", name), ("revoked", name)]
+    assert pick(postern.audit("--reason", "direct_granted"), "approval", "bytes_in") == [(name, 4)]
 
 
 def test_a_connection_ends_with_its_grants_time(postern, new_server):
