@@ -1,6 +1,7 @@
 /* The broker: worker threads that take connections from listeners and serve them. */
 #pragma once
 
+#include "broker/desk.h"
 #include "config/config.h"
 #include "net/tls.h"
 #include "store/recorder.h"
@@ -29,6 +30,7 @@ struct broker {
     const struct config *config;
     struct tls *tls;
     struct recorder *recorder; /* Each worker writes to the lane of its number. */
+    struct desk *desk;
     unsigned worker_count;
     struct listeners listeners;
     struct client anonymous; /* Who a client is when no token is asked for. */

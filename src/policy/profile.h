@@ -4,6 +4,7 @@
 
 #include "policy/confinement.h"
 #include "policy/rules.h"
+#include "policy/screen_rules.h"
 
 struct ports {
     uint16_t *items;
@@ -12,11 +13,16 @@ struct ports {
 
 struct credential {
     const char *id;
-    struct rules hosts;        /* Exact, each with a port. */
-    struct strings host_names; /* The same, as "host:port". */
-    const char *header;
-    const char *prefix, *basic_user; /* At most one is set. */
-    const char *env;                 /* May be NULL. */
+    struct rules hosts;            /* Exact, each with a port. */
+    struct strings host_names;     /* The same, as "host:port". */
+    struct strings methods, paths; /* None: any. */
+    bool exclusive;
+    const char *header, *query; /* One is set. */
+    const char *prefix, *basic_user;
+    const char *basic_host; /* If set, basic_user is for this host and prefix for the others. */
+    struct oauth *oauth;
+    struct sigv4 *sigv4; /* At most one of these two is set. */
+    const char *env;     /* May be NULL. */
     const char *placeholder;
     struct secret *secret; /* Policy never looks inside. */
 };
@@ -56,6 +62,7 @@ struct profile {
     enum action confirm[CATEGORY_COUNT];
     bool counts_on_confirm; /* The config sets one of them to more than allow. */
     struct confinement confinement;
+    struct screening screening;
     bool confines; /* A run sets this on its profile: its one client is in a sandbox. */
 };
 

@@ -24,6 +24,7 @@ def test_an_event_joins_a_decision_and_its_outcome(postern, origin):
     assert re.fullmatch(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z", event.pop("time"))
     assert event.pop("duration_ms") >= 0
     assert event == {
+        "approval": None,
         "seq": 1, "run": None, "subject": "anonymous", "source": "proxy", "backend": "http",
         "mode": None, "decision": "allow", "reason": "allowed", "protocol": "http",
         "method": "POST", "host": origin.name, "port": 80, "address": origin.address, "path": "/a",
