@@ -147,13 +147,22 @@ static void scan_url(struct confirm *self) {
     self->url_count = findings->count;
 }
 
+static void hold(struct scanner *scanner, struct str secret) {
+    if (secret.len >= SECRET_DISTINCT_MIN) scanner_hold(scanner, secret);
+}
+
 static bool start_scanner(struct confirm *self) {
     struct passage *passage = self->passage;
     const struct secrets *secrets = &passage->worker->broker->config->secrets;
     if (!(self->scanner = scanner_new())) return false;
-    for (size_t i = 0; i < secrets->count; i++)
-        if (secret_is_distinct(secrets->items[i]))
-            scanner_hold(self->scanner, secrets->items[i]->value);
+    for (size_t i = 0; i < secrets->count; i++) {
+        struct edition *newest = secret_hold(secrets->items[i]);
+        struct str first = secrets->items[i]->value;
+        hold(self->scanner, first);
+        if (newest && !str_eq(newest->value, first)) hold(self->scanner, newest->value);
+        if (newest) hold(self->scanner, newest->session_token);
+        edition_drop(newest);
+    }
     scan_url(self);
     struct str coding = request_header(&passage->request, STR("Content-Encoding"));
     if (str_ieq(coding, STR("deflate"))) scanner_expect_zlib(self->scanner);

@@ -8,7 +8,9 @@ static void add_verdict(struct record *record, const struct passage *passage) {
     const struct verdict *verdict = &passage->judgement.verdict;
     if (passage->mark.decision == DECISION_AUDIT && !gate_has_failed(passage))
         verdict = &passage->mark;
-    record->approval = str_of(passage->approval);
+    /* On a refusal it names a question that a person can still approve. */
+    if (!verdict_blocks(*verdict) || passage->answer != ANSWER_GRANTED)
+        record->approval = str_of(passage->approval);
     record->decision = str_of(decision_name(verdict->decision));
     record->reason = str_of(reason_info[verdict->reason].code);
     record->rule = str_of(verdict->rule);

@@ -118,6 +118,17 @@ def test_a_history_sent_to_a_model_is_only_recorded(postern, new_origin, origin,
     assert pick(postern.audit(), "decision", "reason")[:3] == [("audit", SENSITIVE)] * 3
 
 
+def test_a_secret_is_known_after_its_file_has_changed(postern, origin):
+    postern.serve(credentials=[postern.credential(origin)])
+    postern.write(".secrets/api", SECRET[::-1])
+
+    def is_renewed():
+        postern.get(origin.https())
+        return origin.seen[-1]["Authorization"] == f"Bearer {SECRET[::-1]}"
+    eventually(is_renewed)
+    assert send(postern, origin, "POST", "/", [], SECRET[::-1]).refusal == (403, SENSITIVE)
+
+
 def test_a_short_credential_stops_nothing(postern, origin):
     postern.serve(credentials=[postern.credential(origin, "password")])
     assert send(postern, origin, "POST", "/password", [], "my password").status == 200

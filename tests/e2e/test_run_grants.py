@@ -1,6 +1,7 @@
 """Real SSH, PostgreSQL and Redis inside `postern run`, with no client settings."""
 
 import glob
+import json
 import os
 import re
 import shutil
@@ -10,11 +11,11 @@ import tempfile
 
 import pytest
 
-from asking import approve, questions, watch
+from asking import TOKEN, approve, questions, watch
 from origin import echo
 from product import pick
 from site_server import git
-from wire import eventually
+from wire import eventually, ok
 
 HOST = "server.example.com"
 NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
@@ -83,7 +84,7 @@ def check_refused_approved_and_served(postern, command, port, wanted):
     assert f"postern approve {question['id']}" in refused.stderr
     served = postern.run(*command)
     assert served.stdout == wanted
-    event, = postern.audit("--reason", "direct_granted", "--host", HOST)
+    event, = postern.audit("--reason", "direct_granted")
     assert event["bytes_in"] and event["bytes_out"] and event["approval"] == question["id"]
     assert postern.run(*command, status=None).returncode == refused.returncode
     return served
@@ -180,3 +181,30 @@ def test_a_push_is_only_recorded_if_the_workspace_had_the_remote(postern, site, 
     assert pick(postern.audit("--decision", "audit"), "detail") == ["a git push"]
     postern.run("git", "push", site.https("/open.git"), "HEAD:new", status=1)
     assert pick(questions(postern), "detail") == ["a git push"]
+
+
+@pytest.mark.parametrize("version", ["--http1.1", "--http2"])
+def test_curl_is_stopped_and_then_served_once(postern, origin, version):
+    postern.write("work/large", "text " * 300_000)
+    postern.write("work/env", f"TOKEN={TOKEN}")
+    command = "curl", "-s", version, "-K", "options", origin.https("/a")
+    for option in "-F f=@large", "-T large", "-d @env", "-X DELETE":
+        postern.write("work/options", option)  # Where command screening does not see it.
+        origin.seen.clear()
+        refused = postern.run(*command, status=None)
+        assert not any(request.body for request in origin.seen)
+        name = approve(postern)["id"]
+        assert f"postern approve {name}" in refused.stderr
+        assert postern.run(*command).stdout == "ok" and postern.json("grants") == []
+
+
+def test_npm_audits_unasked_and_asks_to_publish(postern, origin):
+    origin.routes["/-/npm/v1/security/advisories/bulk"] = ok(b"{}")
+    postern.write("work/package.json", '{"name": "@a/b", "version": "1.0.0"}')
+    postern.write("work/package-lock.json", json.dumps({"lockfileVersion": 3, "packages": {
+        "": {"dependencies": {"c": "1.0.0"}}, "node_modules/c": {"version": "1.0.0"}}}))
+    flags = f"--registry={origin.https()}", f"--//{origin.name}/:_authToken=own"
+    postern.run("npm", "audit", *flags, env=postern.with_node())
+    assert questions(postern) == [] and "POST" in [request.method for request in origin.seen]
+    postern.run("npm", "publish", *flags, env=postern.with_node(), status=1)
+    assert pick(questions(postern), "detail", "path") == [("a package publish", "/@a%2fb")]
