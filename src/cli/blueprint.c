@@ -71,6 +71,11 @@ bool blueprint_make(struct blueprint *blueprint, const struct launch *launch, st
         .folder = launch->folder,
     };
     find_sockets(blueprint, &rules->sockets);
+    const char *agent = getenv("SSH_AUTH_SOCK");
+    blueprint->guards_ssh_agent = is_controlled && rules->supervise && !desktop &&
+                                  !blueprint->ssh_agent && agent && agent[0] == '/';
+    if (blueprint->guards_ssh_agent) /* Last, since the supervisor must not take it as open. */
+        ARENA_PUSH(arena, &blueprint->layout.sockets, blueprint->ssh_agent = agent);
     return layout_make(&blueprint->layout, err) && publish(&blueprint->spec, launch, err);
 }
 

@@ -9,7 +9,8 @@
 struct blueprint {
     struct layout layout;
     struct sandbox_spec spec;
-    const char *ssh_agent; /* Its socket, if that is open to the run. */
+    const char *ssh_agent; /* Its socket, if that is open to the run or may become so. */
+    bool guards_ssh_agent; /* It is open only by an ssh:// grant. */
 };
 
 /* Also listens on the ports to publish. */

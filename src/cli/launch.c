@@ -10,8 +10,10 @@
 #include "broker/capture.h"
 #include "broker/publish.h"
 #include "cli/blueprint.h"
+#include "cli/launch_grants.h"
 #include "cli/masking.h"
 #include "cli/service.h"
+#include "cli/ssh_agent.h"
 #include "cli/trust.h"
 #include "cli/vetting.h"
 #include "config/mask.h"
@@ -42,6 +44,7 @@ static bool open_service(struct run *run) {
     struct broker *broker = &run->service.broker;
     if (!service_load_secrets(config, run->err)) return false;
     mask_text(&config->secrets, str_of(launch->subject), run->subject, sizeof run->subject - 1);
+    launch_read_remotes(launch->profile, launch->workspace, &config->arena);
     *broker = (struct broker){.worker_count = 1,
                               .anonymous = {run->subject, launch->profile},
                               .source = launch->source,
@@ -49,6 +52,7 @@ static bool open_service(struct run *run) {
                               .on_refusal = summary_add,
                               .refusal_context = &run->witness.summary};
     run->witness.broker = broker;
+    run->witness.store = &run->service.store;
     return service_open(&run->service, config, 1, JOURNAL_SIZE, run->err) &&
            (!run->blueprint.layout.has_ca ||
             ca_create(&run->service.ca, PACKAGE_NAME " run", run->err));
@@ -77,6 +81,11 @@ static bool supervise(struct run *run) {
     struct supervision plan = {&run->sandbox, witness_observer(&run->witness, !is_captured),
                                blueprint->spec.filter.shuts_sockets, blueprint->layout.sockets,
                                blueprint->layout.plan.pins};
+    if (blueprint->guards_ssh_agent) {
+        plan.guarded_socket = plan.sockets.items[--plan.sockets.count];
+        plan.observer.may_use_guarded = ssh_agent_admits;
+        ssh_agent_announce(&run->witness);
+    }
     return !blueprint->spec.filter.is_supervised ||
            (run->supervisor = supervisor_start(&plan, run->err));
 }

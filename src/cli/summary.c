@@ -38,6 +38,8 @@ static void add_fix(struct buf *line, const struct record *record) {
         buf_add(line, STR(", or --allow "));
         add_place(line, record);
         buf_add(line, STR(" for a web server"));
+    } else if (record->host.len && str_ends(record->reason, STR("_confirmation_required"))) {
+        buf_printf(line, "change %.*s", STR_ARG(record->rule));
     } else if (reason == REASON_NETWORK_OFFLINE) {
         buf_add(line, STR("--mode controlled"));
     } else if (reason == REASON_PROTECTED_PATH) {
@@ -62,6 +64,8 @@ static void describe(struct buf *line, const struct record *record) {
     buf_printf(line, ": %.*s", STR_ARG(record->reason));
     if (record->detail.len) buf_printf(line, " (%.*s)", STR_ARG(record->detail));
     buf_add(line, STR("; to allow: "));
+    if (record->approval.len)
+        buf_printf(line, "`postern approve %.*s`, or ", STR_ARG(record->approval));
     add_fix(line, record);
 }
 

@@ -9,6 +9,8 @@
 
 struct witness {
     struct broker *broker; /* Its recorder has one lane after the workers'. */
+    struct store *store;
+    _Atomic bool has_named_agent;
     struct summary summary;
     struct trash_bin bin;
     struct consents consents;

@@ -59,5 +59,15 @@ struct strings config_advise(const struct config *config, struct arena *arena) {
         advise_on_secret(config->secrets.items[i], arena, &advice);
     for (size_t i = 0; i < config->credentials.count; i++)
         advise_on_credential(config, config->credentials.items[i], arena, &advice);
+    for (size_t i = 0; i < config->profiles.count; i++) {
+        const struct profile *profile = config->profiles.items[i];
+        if (profile->counts_on_confirm && !profile->network.inspect.any &&
+            (config->listen_place || config->clients.count))
+            ARENA_PUSH(arena, &advice,
+                       arena_printf(arena,
+                                    "profile %s: `serve` applies confirm only to plain HTTP and to "
+                                    "hosts that it inspects; set network.inspect to \"*\" for all",
+                                    profile->name));
+    }
     return advice;
 }

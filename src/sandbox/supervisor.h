@@ -32,6 +32,7 @@ struct observer {
     bool (*may_reach)(void *context, const struct request *target);
     enum ruling (*may_delete)(void *context, const struct deletion *deletion);
     enum ruling (*may_execute)(void *context, const struct execution *execution);
+    bool (*may_use_guarded)(void *context, const char *path);
 };
 
 /* The supervisor borrows all of it. */
@@ -41,6 +42,7 @@ struct supervision {
     bool shuts_sockets;
     struct strings sockets; /* The host's that are open all the same. */
     struct strings pins;
+    const char *guarded_socket; /* One more that is open when the observer says so, or NULL. */
 };
 
 MUST_USE struct supervisor *supervisor_start(const struct supervision *plan, struct error *err);

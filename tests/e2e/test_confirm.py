@@ -118,6 +118,17 @@ def test_a_history_sent_to_a_model_is_only_recorded(postern, new_origin, origin,
     assert pick(postern.audit(), "decision", "reason")[:3] == [("audit", SENSITIVE)] * 3
 
 
+def test_a_secret_is_known_after_its_file_has_changed(postern, origin):
+    postern.serve(credentials=[postern.credential(origin)])
+    postern.write(".secrets/api", SECRET[::-1])
+
+    def is_renewed():
+        postern.get(origin.https())
+        return origin.seen[-1]["Authorization"] == f"Bearer {SECRET[::-1]}"
+    eventually(is_renewed)
+    assert send(postern, origin, "POST", "/", [], SECRET[::-1]).refusal == (403, SENSITIVE)
+
+
 def test_a_short_credential_stops_nothing(postern, origin):
     postern.serve(credentials=[postern.credential(origin, "password")])
     assert send(postern, origin, "POST", "/password", [], "my password").status == 200
@@ -211,3 +222,21 @@ def test_read_only_lets_git_fetch(postern, site):
     postern.execute("git", "-C", "clone", "push", "origin", "main:other", env=env, status=1)
     assert eventually(lambda: pick(postern.audit("--decision", "block"), "reason")) == [
         "method_denied"]
+
+
+@pytest.mark.parametrize("args, decision, reason", [
+    (["--method", "DELETE", "https://a.test/b"], "block", DESTRUCTIVE),
+    (["--method", "POST", "https://a.test/b.git/git-receive-pack"], "block", UPLOAD),
+    ([f"https://a.test/?{TOKEN}"], "block", SENSITIVE),
+    ([f"https://api.github.com/?{TOKEN}"], "audit", SENSITIVE),
+    (["--method", "PUT", "https://a.test/b"], "allow", "allowed")],
+    ids=["delete", "push", "token", "issuer", "put"])
+def test_explain_shows_what_the_url_alone_would_raise(postern, args, decision, reason):
+    verdict = postern.json("explain", *args, status=126 if decision == "block" else 0)
+    assert pick(verdict, "decision", "reason") == [(decision, reason)]
+
+
+@pytest.mark.parametrize("inspect, warnings", [([], 1), (["*"], 0)])
+def test_check_says_that_serve_confirms_only_what_it_inspects(postern, inspect, warnings):
+    postern.configure(listen=3128, confirm={"upload": "deny"}, network={"inspect": inspect})
+    assert str(postern.json("check")).count("network.inspect") == warnings
