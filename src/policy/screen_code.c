@@ -17,7 +17,7 @@ static const struct known_call {
     {LANGUAGE_PYTHON, RUNS, "os.system os.popen subprocess.* *.create_subprocess_shell"},
     {LANGUAGE_PYTHON, RUNS, "run call check_call check_output Popen", "from subprocess import"},
     {LANGUAGE_PYTHON, RUNS, "sp.run sp.call sp.check_* sp.Popen", "subprocess as sp"},
-    {LANGUAGE_PYTHON, RUNS, "system .system", "os"},
+    {LANGUAGE_PYTHON, RUNS, "system popen", "from os import"},
     {LANGUAGE_PYTHON, REMOVES_TREE, "rmtree *.rmtree"},
     {LANGUAGE_PYTHON, OPENS, "open"},
     {LANGUAGE_PYTHON, REPORTS, "socket.socket socket.create_connection", .rule = "raw-socket"},
@@ -178,21 +178,22 @@ void screener_code(struct screener *screener, enum language language, struct str
     struct scan scan = {screener, {language, text}};
     struct needs needs = {0};
     struct code_token before = {0}, name = {0};
-    bool follows_module = false; /* As in require("child_process").exec */
+    struct str module = STR(""); /* The string in the last brackets, as in require("net").connect */
     for (struct code_token token; !screener->gave_up && (token = code_next(&scan.reader)).kind;) {
         if (!screener->scope.keeps_line) screener->scope.line = token.line;
         if (code_is_sign(token, "(") && name.kind == CODE_NAME &&
             !str_in(before.text, "def function")) {
-            bool is_exec = follows_module && str_eq(name.text, STR(".exec"));
-            const struct known_call *call =
-                find_call(language, is_exec ? STR("exec") : name.text, text, &needs);
+            struct str callee = name.text;
+            if (module.len && callee.ptr[0] == '.')
+                callee = region_join(&screener->region, str_after_last(module, ':'), callee);
+            const struct known_call *call = find_call(language, callee, text, &needs);
             if (call) scan_call(scan, call);
         } else if (token.kind == CODE_NAME && str_eq(token.text, STR("while")) &&
                    at_fork_loop(scan)) {
             screener_report(screener, screen_rule_find(STR("fork-bomb")), NULL);
         }
         if (token.kind == CODE_NAME)
-            follows_module = before.kind == CODE_STRING && str_ends(before.text, STR("_process"));
+            module = before.kind == CODE_STRING && code_is_sign(name, ")") ? before.text : STR("");
         before = name;
         name = token;
     }

@@ -296,12 +296,34 @@ static struct value walk_list(struct screener *screener, const struct shell_comm
     return pipelines == 1 ? flow : (struct value){STR(UNKNOWN), is_secret};
 }
 
+/* Drops what follows an `exit` or an `exec PROGRAM` that is sure to run. That is often not shell
+ * at all, but an archive or the Python that the file hands itself to. */
+static bool cut_at_exit(struct screener *screener, struct shell_command *commands) {
+    bool is_sure = true;
+    for (struct shell_command *command = commands; command; command = command->next) {
+        const struct shell_word *first = command->kind == SHELL_SIMPLE ? command->words : NULL;
+        struct str name = STR("");
+        for (const struct shell_part *part = first ? first->parts : NULL; part && name.len <= 4;
+             part = part->next)
+            name = region_join(&screener->region, name,
+                               part->kind == SHELL_TEXT ? str_first(part->text, 5) : STR(UNKNOWN));
+        if (first && is_sure && command->joint == SHELL_THEN && command->next &&
+            str_in(name, first->next ? "exec exit" : "exit")) {
+            command->next = NULL;
+            return true;
+        }
+        is_sure = command->joint == SHELL_THEN;
+    }
+    return false;
+}
+
 struct value screener_shell(struct screener *screener, struct str text, struct value input) {
     struct shell_command *commands;
     /* Reading costs time even where it needs no memory, as in a comment. */
     screener->region.spent += text.len;
     if (!screener_descend(screener)) return VALUE_UNKNOWN;
     bool is_whole = shell_parse(text, &screener->region, &commands);
+    is_whole |= cut_at_exit(screener, commands);
     struct value output = walk_list(screener, commands, input);
     if (!is_whole) screener_give_up(screener);
     screener->depth--;
