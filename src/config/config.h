@@ -31,7 +31,11 @@ struct config {
     struct endpoints dns_servers; /* None: the system's. */
     const char *upstream_ca, *upstream_ca_place;
     struct limits limits;
+    struct strings notify; /* The command that is told of each question, if any. */
     struct audit_config audit;
+    struct {
+        uint64_t retention_ms, max_size;
+    } trash;
     struct {
         struct credential **items;
         size_t count;

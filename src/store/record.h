@@ -16,7 +16,7 @@
 #define RECORD_TEXTS(X)                                                                     \
     X(1, run) X(2, subject) X(3, source) X(4, backend) X(5, mode) X(6, decision)            \
     X(7, reason) X(8, protocol) X(9, method) X(10, host) X(11, address) X(12, path)         \
-    X(13, credential) X(14, program) X(15, rule) X(16, detail)
+    X(13, credential) X(14, program) X(15, rule) X(16, detail) X(17, approval)
 /* clang-format on */
 
 #define AS_NUMBER(id, name) uint64_t name;
