@@ -30,10 +30,21 @@ static void screen_words(struct call *call, const struct screen_query *query,
     else screen_command(query, strchr(first, '/') ? NULL : path, argv, result);
 }
 
-/* The finding that decides. */
-static struct screen_finding conclude(UNUSED const struct profile *profile,
+/* The finding that decides: one that refuses, or else one that asks, or else one that is recorded.
+ */
+static struct screen_finding conclude(const struct profile *profile,
                                       const struct screen_result *result) {
-    return result->findings[0];
+    static const unsigned ranks[] = {[ACTION_AUDIT] = 1, [ACTION_ASK] = 2, [ACTION_DENY] = 3};
+    struct screen_finding chosen = {verdict_allow(NULL), ""};
+    enum action gravest = ACTION_ALLOW;
+    for (size_t i = 0; i < result->count; i++) {
+        enum action action = screen_action(profile, &result->findings[i]);
+        if (ranks[action] <= ranks[gravest]) continue;
+        gravest = action;
+        chosen = result->findings[i];
+    }
+    if (gravest == ACTION_AUDIT) chosen.verdict.decision = DECISION_AUDIT;
+    return chosen;
 }
 
 static void print(const struct call *call, const struct screen_finding *found) {
@@ -106,10 +117,9 @@ static bool screen_event(struct call *call, const struct profile *profile, const
     return argv.count;
 }
 
-static json_t *hook_refusal(UNUSED const struct profile *profile,
-                            const struct screen_finding *found) {
+static json_t *hook_refusal(const struct profile *profile, const struct screen_finding *found) {
     const struct reason_info *info = &reason_info[found->verdict.reason];
-    bool asks = screen_is_confirmation(found->verdict.reason);
+    bool asks = screen_action(profile, found) == ACTION_ASK;
     AUTO(buf_free) struct buf text = buf_with_limit(8 * KIB);
     buf_printf(&text, "postern: %s (rule %s): ", info->code, found->verdict.rule);
     screen_describe(found, &text);
