@@ -1,0 +1,133 @@
+#include <stdio.h>
+
+#include "base/log.h"
+#include "cli/skill_preflight.h"
+#include "skill/files.h"
+#include "skill/terms.h"
+
+struct skill_run {
+    struct launch_hooks hooks;
+    struct launch launch;
+    struct skill skill;
+    struct skill_files files;
+    struct targets targets;
+};
+
+static void record_remark(const struct remark *remark, struct witness *witness) {
+    bool stops = remark->weight == WEIGHT_STOPS;
+    struct str rest = str_of(remark->text), first = str_take(&rest, '\n');
+    AUTO(buf_free) struct buf detail = buf_with_limit(128 * KIB);
+    buf_printf(&detail, "%s:%u: %.*s", remark->file, remark->line, STR_ARG(first));
+    struct verdict verdict = {stops ? DECISION_BLOCK : DECISION_AUDIT, remark->reason,
+                              remark->rule};
+    witness_record(witness, "manifest", verdict, (struct record){.detail = buf_view(&detail)});
+    if (!stops) return;
+    log_line("%s: %s", reason_info[remark->reason].code, buf_text(&detail));
+    for (struct str line; (line = str_take(&rest, '\n')).len;)
+        fprintf(stderr, "%.*s\n", STR_ARG(line));
+}
+
+static bool begin(struct launch_hooks *hooks, struct witness *witness) {
+    struct skill_run *run = CONTAINER_OF(hooks, struct skill_run, hooks);
+    const struct skill *skill = &run->skill;
+    for (size_t i = 0; i < skill->remarks.count; i++)
+        if (skill->remarks.items[i].weight != WEIGHT_NOTE || skill->remarks.items[i].rule)
+            record_remark(&skill->remarks.items[i], witness);
+    if (skill_weight(skill) != WEIGHT_STOPS && preflight_ask(&run->launch, &run->targets, witness))
+        return true;
+    summary_forget(&witness->summary);
+    return false;
+}
+
+static void offer(struct launch_hooks *hooks, struct lender *lender) {
+    terms_offer(&CONTAINER_OF(hooks, struct skill_run, hooks)->skill, lender);
+}
+
+static void end(struct launch_hooks *hooks, struct witness *witness, int status) {
+    const struct skill_run *run = CONTAINER_OF(hooks, struct skill_run, hooks);
+    const struct reason_info *info = &reason_info[REASON_BROKER_UNUSED];
+    if (!status || witness->broker->was_asked || !manifest_wants_network(&run->skill.manifest) ||
+        run->launch.profile->confinement.mode != MODE_CONTROLLED)
+        return;
+    witness_record(witness, "manifest", (struct verdict){DECISION_DIAGNOSTIC, REASON_BROKER_UNUSED},
+                   (struct record){0});
+    log_line("%s: %s %s", info->code, info->meaning, info->next_step);
+}
+
+static bool read_skill(struct skill_run *run, struct call *call, struct inputs *inputs) {
+    struct skill *skill = &run->skill;
+    struct strings given = {call->arguments.items + 1, call->arguments.count - 1};
+    if (!skill_load(skill, call->arguments.items[0], &call->arena, &call->err)) return false;
+    if (!skill->manifest.entry)
+        return error_set(
+            &call->err, "%s is a guide, with no entry to run; start its scripts with `postern run`",
+            skill->manifest.name);
+    skill_review(skill, run->launch.profile);
+    if (skill_weight(skill) == WEIGHT_STOPS) return true;
+    struct layout bounds = {.config = &call->config,
+                            .rules = &run->launch.profile->confinement,
+                            .workspace = run->launch.workspace,
+                            .arena = &call->arena};
+    return inputs_read(inputs, &skill->manifest, &given, &call->arena, &call->err) &&
+           files_plan(&run->files, skill, inputs, bounds, &call->err);
+}
+
+static void fill_launch(struct skill_run *run, const struct inputs *inputs) {
+    struct launch *launch = &run->launch;
+    const struct manifest *manifest = &run->skill.manifest;
+    struct arena *arena = run->skill.arena;
+    ARENA_PUSH(arena, &launch->argv,
+               run->files.runtime ? run->files.runtime : files_runtime_name(manifest));
+    ARENA_PUSH(arena, &launch->argv,
+               arena_printf(arena, "%s/%s", run->skill.folder, manifest->entry));
+    for (size_t i = 0; i < inputs->words.count; i++)
+        ARENA_PUSH(arena, &launch->argv, inputs->words.items[i]);
+    if (!launch->subject) launch->subject = arena_printf(arena, "skill:%s", manifest->name);
+    if (!launch->timeout_ms) launch->timeout_ms = manifest->timeout_ms;
+    run->files.shares.own = run->skill.folder;
+    launch->shares = &run->files.shares;
+    launch->is_broker_only = manifest->broker_only.value;
+    launch->hooks = &run->hooks;
+    terms_narrow(&run->skill, launch->profile);
+}
+
+static int start(struct skill_run *run) {
+    const struct manifest *manifest = &run->skill.manifest;
+    const struct route_claim *route = manifest_route(manifest, manifest->entry);
+    if (!files_make_outputs(&run->files, &run->skill, &run->launch.call->err))
+        return call_fail(run->launch.call);
+    if (route && route->route == ROUTE_NON_HTTP &&
+        run->launch.profile->confinement.mode == MODE_CONTROLLED)
+        preflight_list(&run->launch, &run->targets);
+    return launch_run(&run->launch);
+}
+
+static int run(struct call *call) {
+    struct skill_run run = {.hooks = {begin, offer, end}, .launch = {.source = "skill"}};
+    struct inputs inputs = {0};
+    if (!launch_read_options(&run.launch, call)) return call_misuse(call);
+    run.files.shares.start = run.launch.folder;
+    if (!read_skill(&run, call, &inputs)) return call_fail(call);
+    fill_launch(&run, &inputs);
+    /* The launch records why, and starts nothing. */
+    if (skill_weight(&run.skill) == WEIGHT_STOPS) return launch_run(&run.launch);
+    if (!run.files.runtime) {
+        log_line("the skill needs %s, which is not in PATH; install it", run.launch.argv.items[0]);
+        return EXIT_NOT_FOUND;
+    }
+    int status = start(&run);
+    files_drop_outputs(&run.files, &run.skill);
+    return status;
+}
+
+const struct command command_skill_run = {
+    .name = "skill run",
+    .usage = "[OPTION...] DIR [-- ARG...]",
+    .summary = "Run a skill with only what it declares",
+    .options = launch_options,
+    .min_arguments = 1,
+    .max_arguments = SIZE_MAX,
+    .run = run,
+    .wrapper_failure = EXIT_NOT_LAUNCHED,
+    .needs_dashes = true,
+};

@@ -1,0 +1,63 @@
+#include "sandbox/layout_shares.h"
+
+#include <stdlib.h>
+
+#include "base/path.h"
+
+static int compare_steps(const void *one, const void *other) {
+    const struct mount_step *a = one, *b = other;
+    if (a->is_last != b->is_last) return a->is_last - b->is_last;
+    int order = strcmp(a->path, b->path);
+    return order ? order : (int)a->kind - (int)b->kind;
+}
+
+static enum access after_step(enum access before, const struct mount_step *step) {
+    switch (step->kind) {
+    case MOUNT_LINK: return before;
+    case MOUNT_SHOW: return step->source ? ACCESS_NONE : MAX(before, ACCESS_READ);
+    case MOUNT_WRITE: return step->source ? ACCESS_NONE : ACCESS_WRITE;
+    case MOUNT_LAYER:
+    case MOUNT_PROTECT: return MIN(before, ACCESS_READ);
+    default: return ACCESS_NONE;
+    }
+}
+
+enum access layout_access(const struct layout *layout, const char *path) {
+    const struct mount_plan *plan = &layout->plan;
+    struct mount_step *above = arena_alloc(layout->arena, plan->steps.count, sizeof *above);
+    size_t count = 0;
+    for (size_t i = 0; i < plan->steps.count; i++)
+        if (path_is_within(path, plan->steps.items[i].path)) above[count++] = plan->steps.items[i];
+    qsort(above, count, sizeof *above, compare_steps);
+    enum access access = plan->root == ROOT_HOST    ? ACCESS_WRITE
+                         : plan->root == ROOT_EMPTY ? ACCESS_NONE
+                                                    : ACCESS_READ;
+    for (size_t i = 0; i < count; i++) access = after_step(access, &above[i]);
+    for (size_t i = 0; i < layout->watched.count; i++)
+        if (path_is_within(path, layout->watched.items[i])) access = MIN(access, ACCESS_READ);
+    return access;
+}
+
+void layout_add_shares(struct layout *layout) {
+    const struct shares *shares = layout->shares;
+    for (size_t i = 0; i < shares->reads.count; i++)
+        layout_add_host(layout, MOUNT_SHOW, shares->reads.items[i]);
+    for (size_t i = 0; i < shares->writes.count; i++)
+        layout_add_host(layout, MOUNT_WRITE, shares->writes.items[i]);
+    layout_add_host(layout, MOUNT_SHOW, shares->own);
+    layout_add_host(layout, MOUNT_PROTECT, shares->own);
+    /* Relative paths need the folder. It is sealed, or what is written there would be lost. */
+    bool exists = !shares->start[1] || layout_access(layout, shares->start) != ACCESS_NONE;
+    for (size_t i = 0; i < layout->plan.steps.count; i++)
+        exists |= layout->plan.steps.items[i].kind < MOUNT_PROTECT &&
+                  strcmp(layout->plan.steps.items[i].path, shares->start) == 0;
+    if (!exists) layout_add(layout, MOUNT_SEALED, shares->start, "755");
+}
+
+void layout_add_helper(struct layout *layout, const char *binary) {
+    const char *paths[] = {FETCH_HELPER, FETCH_HELPER_ALIAS};
+    for (size_t i = 0; i < COUNT(paths); i++) {
+        layout_add_file(layout, paths[i] + sizeof OWN_FOLDER, STR(""), NULL);
+        layout_add(layout, MOUNT_SHOW, paths[i], arena_copy(layout->arena, str_of(binary)));
+    }
+}
