@@ -8,7 +8,7 @@
 #include "base/peek.h"
 #include "cli/explain.h"
 #include "cli/output.h"
-#include "policy/screen.h"
+#include "policy/screen_action.h"
 
 #define EVENT_MAX (64 * MIB)
 #define HOOK_BLOCKS 2 /* With any other status of failure, the agent runs the tool. */

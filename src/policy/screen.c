@@ -1,25 +1,12 @@
 #include "policy/screen.h"
 
 #include "base/text.h"
-#include "policy/concern.h"
 #include "policy/screener.h"
 
 bool screen_is_confirmation(enum reason reason) {
     return reason == REASON_UPLOAD_CONFIRMATION_REQUIRED ||
            reason == REASON_SENSITIVE_EGRESS_CONFIRMATION_REQUIRED ||
            reason == REASON_REMOTE_DESTRUCTIVE_CONFIRMATION_REQUIRED;
-}
-
-enum action screen_action(const struct profile *profile, const struct screen_finding *finding) {
-    if (finding->verdict.decision == DECISION_ALLOW) return ACTION_ALLOW;
-    enum action action = ACTION_DENY;
-    struct request request = {PROTOCOL_HTTPS, finding->host, finding->port};
-    const char *setting;
-    for (enum category category = 0; category < CATEGORY_COUNT; category++)
-        if (category_reason(category) == finding->verdict.reason)
-            action = finding->host.len ? policy_confirms(profile, &request, category, &setting)
-                                       : profile->confirm[category];
-    return verdict_blocks(finding->verdict) || action == ACTION_ALLOW ? action : ACTION_AUDIT;
 }
 
 static size_t gravity(struct verdict verdict) {

@@ -13,8 +13,8 @@
 #define SCREEN_MEMORY_MAX (32 * MIB)
 
 struct screen_finding {
-    /* The rule is its id. A confirmation that is due has DECISION_BLOCK: see
-     * screen_action. With DECISION_AUDIT a finding is only to be recorded. */
+    /* The rule is its id. A confirmation that is due has DECISION_BLOCK: the caller applies the
+     * profile's `confirm` and asks. With DECISION_AUDIT a finding is only to be recorded. */
     struct verdict verdict;
     const char *detail; /* The rule's own sentence: nothing of the command is in it. */
     char program[32];   /* The base name of the one that matched; may be empty. */
@@ -61,8 +61,5 @@ void screen_script(const struct screen_query *query, const char *file, enum lang
 enum language screen_language(struct str path, struct str start);
 
 bool screen_is_confirmation(enum reason reason);
-/* What to do about a finding. For a confirmation that is what `confirm` says, or its host's rule.
- */
-enum action screen_action(const struct profile *profile, const struct screen_finding *finding);
 /* Appends "FILE:LINE: PROGRAM: detail", less what is not known. It may be stored and shown. */
 void screen_describe(const struct screen_finding *finding, struct buf *out);
