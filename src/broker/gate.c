@@ -10,6 +10,7 @@ void gate_open(struct passage *passage, struct worker *worker, struct task *task
                                 .client = client,
                                 .backend = backend,
                                 .started_ms = worker->loop.now_ms};
+    if (!worker->broker->was_asked) worker->broker->was_asked = true;
 }
 
 void gate_enclose(struct passage *passage, struct passage *tunnel) {

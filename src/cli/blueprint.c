@@ -45,7 +45,8 @@ bool blueprint_make(struct blueprint *blueprint, const struct launch *launch, st
     const struct profile *profile = launch->profile;
     const struct confinement *rules = &profile->confinement;
     struct arena *arena = &launch->call->arena;
-    bool is_own = rules->mode != MODE_LOCAL_AUDIT, is_controlled = rules->mode == MODE_CONTROLLED;
+    bool is_own = rules->mode != MODE_LOCAL_AUDIT;
+    bool is_controlled = rules->mode == MODE_CONTROLLED && !launch->is_broker_only;
     bool desktop = confinement_shows_desktop(rules);
     if (!is_own && !rules->supervise)
         return error_set(err, "local-audit records through the supervisor, and the profile has "
@@ -55,14 +56,14 @@ bool blueprint_make(struct blueprint *blueprint, const struct launch *launch, st
     blueprint->layout = (struct layout){.config = &launch->call->config,
                                         .rules = rules,
                                         .workspace = launch->workspace,
-                                        .keeps_workspace = launch->keeps_workspace,
+                                        .shares = launch->shares,
                                         .has_ca = is_controlled,
                                         .arena = arena};
     blueprint->spec = (struct sandbox_spec){
         .mounts = &blueprint->layout.plan,
         .network = {.is_own = is_own,
-                    .has_proxy = is_own,
-                    .has_resolver = is_own,
+                    .has_proxy = is_own && !launch->is_broker_only,
+                    .has_resolver = is_own && !launch->is_broker_only,
                     .captures = is_controlled,
                     .host_ports = is_controlled ? profile->network.host_ports : (struct ports){0}},
         .filter = {rules->supervise, !desktop, is_own},

@@ -8,6 +8,8 @@
 #include "base/encoding.h"
 #include "base/log.h"
 #include "broker/capture.h"
+#include "broker/door_fetch.h"
+#include "broker/lender.h"
 #include "broker/publish.h"
 #include "cli/blueprint.h"
 #include "cli/launch_grants.h"
@@ -31,6 +33,7 @@ struct run {
     struct sandbox sandbox;
     struct service service;
     struct capture capture;
+    struct lender lender;
     struct witness witness;
     struct supervisor *supervisor;
     struct job job;
@@ -64,6 +67,7 @@ static void add_listeners(struct run *run) {
         [SOCKET_CAPTURE] = {.open = capture_open},
         [SOCKET_RESOLVER] = {.receive = capture_answer},
         [SOCKET_REFUSALS] = {.receive = capture_note_refused},
+        [SOCKET_FETCH] = {.open = door_fetch_open},
         [SOCKET_PUBLISHED] = {.receive = publish_receive},
     };
     const struct network_sockets *sockets = &run->sandbox.sockets;
@@ -71,6 +75,7 @@ static void add_listeners(struct run *run) {
         struct listener listener = by_role[sockets->items[i].role];
         listener.fd = sockets->items[i].fd;
         listener.context = &run->capture;
+        if (sockets->items[i].role == SOCKET_FETCH) listener.context = &run->lender;
         ARENA_PUSH(&run->launch->call->arena, &run->service.broker.listeners, listener);
     }
 }
@@ -97,6 +102,10 @@ static bool connect_parts(struct run *run) {
         log_line("%s, so only programs that use the proxy variables have a network; see `postern "
                  "doctor`",
                  run->sandbox.no_capture);
+    lender_init(&run->lender, &run->service.broker.anonymous);
+    struct launch_hooks *hooks = run->launch->hooks;
+    if (!hooks) lender_offer_all(&run->lender);
+    else if (hooks->offer) hooks->offer(hooks, &run->lender);
     add_listeners(run);
     return (!run->blueprint.layout.has_ca ||
             trust_give(&run->sandbox, &call->config, &run->service.ca, run->err)) &&
@@ -147,6 +156,8 @@ static int record_and_run(struct run *run) {
     masking_close(&run->masking);
     int status = has_run ? read_ending(run) : call_fail(launch->call);
     broker_stop(&run->service.broker);
+    if (has_run && launch->hooks && launch->hooks->end)
+        launch->hooks->end(launch->hooks, &run->witness, status);
     changes_report(&before, watched, witness_change, &run->witness);
     char detail[32];
     snprintf(detail, sizeof detail, "exit status %d", status);
@@ -166,7 +177,9 @@ static int attempt(struct run *run) {
                        sandbox_start(&run->sandbox, &run->blueprint.spec, run->err);
     blueprint_close(&run->blueprint);
     if (!has_started || !open_service(run)) return call_fail(launch->call);
-    if (!vetting_first(&run->witness, &launch->argv, launch->folder, run->sandbox.init))
+    if (launch->hooks
+            ? launch->hooks->begin && !launch->hooks->begin(launch->hooks, &run->witness)
+            : !vetting_first(&run->witness, &launch->argv, launch->folder, run->sandbox.init))
         return EXIT_REFUSED;
     return connect_parts(run) ? record_and_run(run) : call_fail(launch->call);
 }
@@ -193,6 +206,7 @@ int launch_run(const struct launch *launch) {
     service_close(&run.service);
     capture_free(&run.capture);
     consents_free(&run.witness.consents);
+    lender_free(&run.lender);
     trash_bin_close(&run.witness.bin);
     if (run.job.was_interrupted) job_pass_interrupt();
     return status;

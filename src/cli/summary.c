@@ -98,3 +98,9 @@ void summary_print(struct summary *summary) {
                  (uintmax_t)summary->others);
     summary->others = 0;
 }
+
+void summary_forget(struct summary *summary) {
+    for (size_t i = 0; i < SUMMARY_LINES_MAX; i++) free(summary->lines[i].text);
+    memset(summary->lines, 0, sizeof summary->lines);
+    summary->others = 0;
+}

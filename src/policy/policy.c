@@ -224,6 +224,9 @@ static bool judge_outright(const struct profile *profile, const struct request *
     if (spelling.reason == REASON_METADATA_ADDRESS) *verdict = spelling;
     else if (profile->confinement.mode == MODE_OFFLINE)
         *verdict = verdict_block(REASON_NETWORK_OFFLINE, "mode: offline");
+    else if (profile->borrowed_hosts && (request->protocol != PROTOCOL_HTTPS ||
+                                         !rules_match(profile->borrowed_hosts, request, NULL)))
+        *verdict = verdict_block(REASON_CREDENTIAL_DENIED, NULL);
     else if (is_host_port(profile, request, &loopback))
         *judgement = (struct judgement){
             .verdict = verdict_allow("network.host_ports"), .is_raw = true, .vetted = loopback};
@@ -283,6 +286,7 @@ bool policy_inspects(const struct profile *profile, const struct request *tunnel
 }
 
 bool policy_lends(const struct credential *credential, const struct request *request) {
+    if (credential->is_withheld) return false;
     if (credential->methods.count && !strings_have(&credential->methods, request->method))
         return false;
     /* The reply to TRACE is the request, credential and all. */

@@ -17,6 +17,7 @@ struct credential {
     struct strings host_names;     /* The same, as "host:port". */
     struct strings methods, paths; /* None: any. */
     bool exclusive;
+    bool is_withheld;           /* From a skill that does not declare it: it is never sent. */
     const char *header, *query; /* One is set. */
     const char *prefix, *basic_user;
     const char *basic_host; /* If set, basic_user is for this host and prefix for the others. */
@@ -63,6 +64,8 @@ struct profile {
     bool counts_on_confirm; /* The config sets one of them to more than allow. */
     struct confinement confinement;
     struct screening screening;
+    /* Set for requests that name a credential: all that they may reach, and only by HTTPS. */
+    const struct rules *borrowed_hosts;
     bool confines; /* A run sets this on its profile: its one client is in a sandbox. */
 };
 

@@ -115,6 +115,24 @@
       "Try again if that is safe.")                                                                \
     X(UPSTREAM_BAD_REPLY, "upstream_bad_reply", 502, "http_protocol_error",                        \
       "The origin's reply is not valid HTTP.", "Check the URL's scheme and port.")                 \
+    X(CREDENTIAL_DENIED, "credential_denied", 403, "http_request_denied",                          \
+      "The credential that the request names is not for this host, or not for this skill.",        \
+      "Use HTTPS and a host that the manifest and the config both give it, or name no "            \
+      "credential.")                                                                               \
+    X(CREDENTIAL_MISSING, "credential_missing", 403, "http_request_denied",                        \
+      "The skill requires a credential that the profile does not list.",                           \
+      "Ask the user to add it to the config.")                                                     \
+    X(SKILL_CONFLICT, "skill_conflict", 403, "http_request_denied",                                \
+      "What the skill declares contradicts itself, its code or the profile.",                      \
+      "See `postern skill check`.")                                                                \
+    X(BROKER_UNUSED, "broker_unused", 403, "http_request_denied",                                  \
+      "The skill failed without one request to the broker.",                                       \
+      "If it tried the network another way, make it use $POSTERN_FETCH or the proxy.")             \
+    X(BROKER_UNAVAILABLE, "broker_unavailable", 503, "proxy_internal_error",                       \
+      "The fetch helper cannot reach a broker.", "Call it inside a run that is not local-audit.")  \
+    X(SAVE_FAILED, "save_failed", 500, "proxy_internal_error",                                     \
+      "The fetch helper cannot write savePath.",                                                   \
+      "Name a path that the run may write; a skill declares it under permissions.filesystem.")     \
     X(ALLOWED, "allowed", 200, "", "The rules allow it.", "")
 
 #define AS_ENUM(name, ...) REASON_##name,

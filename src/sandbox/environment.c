@@ -89,13 +89,18 @@ static void set_network(const struct environment_plan *plan, struct strings *var
                  arena_printf(arena, "http://127.0.0.1:%d", NETWORK_PROXY_PORT));
         set_each(variables, arena, "NO_PROXY no_proxy", "localhost,127.0.0.1,::1,0.0.0.0");
     }
+    if (plan->profile->confinement.mode != MODE_LOCAL_AUDIT)
+        set_each(variables, arena, "POSTERN_FETCH AGENTVIS_BROKER_FETCH", FETCH_HELPER);
     if (!plan->has_ca) return;
+    set_each(variables, arena, "AGENTVIS_BROWSER_PROXY_SERVER",
+             arena_printf(arena, "http://127.0.0.1:%d", NETWORK_PROXY_PORT));
     set_each(variables, arena, "NPM_CONFIG_CAFILE", NULL);
     set_each(variables, arena, of_bundle, OWN_FOLDER "/" OWN_BUNDLE);
     set_each(variables, arena, "NODE_EXTRA_CA_CERTS DENO_CERT", OWN_FOLDER "/" OWN_CA);
     for (size_t i = 0; i < plan->profile->credentials.count; i++) {
         const struct credential *credential = plan->profile->credentials.items[i];
-        set_each(variables, arena, credential->env, credential->placeholder);
+        if (!credential->is_withheld)
+            set_each(variables, arena, credential->env, credential->placeholder);
     }
 }
 

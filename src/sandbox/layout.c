@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
+#include "sandbox/layout_shares.h"
 #include "sandbox/places.h"
 #include "sandbox/trail.h"
 
@@ -102,14 +103,14 @@ static void add_home(struct layout *layout, enum file_mode mode) {
     }
     layout_add_host(layout, MOUNT_EMPTY, path_home());
     const char *settings[] = {".gitconfig", ".config/git/config"}; /* A commit needs a name. */
-    for (size_t i = 0; i < COUNT(settings) && !layout->keeps_workspace; i++)
+    for (size_t i = 0; i < COUNT(settings) && !layout->shares; i++)
         layout_add_host(layout, MOUNT_SHOW, path_absolute(layout->arena, path_home(), settings[i]));
 }
 
 static bool add_workspace(struct layout *layout, enum file_mode mode, struct error *err) {
     layout_add_host(layout, MOUNT_SHOW, "/sys");
     add_home(layout, mode);
-    if (layout->keeps_workspace) {
+    if (layout->shares) {
         layout_add(layout, MOUNT_EMPTY, CACHE_FOLDER, "700");
         return true;
     }
@@ -230,6 +231,7 @@ static bool guard_postern(struct layout *layout, struct error *err) {
     if (readlink("/proc/self/exe", binary, sizeof binary - 1) < 0)
         return error_sys(err, errno, "cannot tell where postern is; mount /proc");
     guard(layout, MOUNT_PROTECT, binary);
+    if (layout->rules->mode != MODE_LOCAL_AUDIT) layout_add_helper(layout, binary);
     guard(layout, MOUNT_PROTECT, path_find_program(arena, NULL, program_invocation_name));
     return true;
 }
@@ -246,6 +248,7 @@ bool layout_make(struct layout *layout, struct error *err) {
     add_all(layout, MOUNT_SHOW, &layout->sockets);
     add_all(layout, MOUNT_SHOW, &rules->show);
     add_all(layout, MOUNT_WRITE, &rules->write);
+    if (layout->shares) layout_add_shares(layout);
     add_all(layout, MOUNT_PROTECT, &rules->protect);
     add_all(layout, MOUNT_HIDE, &rules->hide);
     return true;

@@ -8,11 +8,18 @@
 #define OWN_BUNDLE "bundle.pem"
 #define OWN_CA "ca.pem"
 
+/* The host's paths that a skill gets, in place of the workspace. */
+struct shares {
+    const char *own;   /* Read-only, whatever else holds it. */
+    const char *start; /* The folder in which it starts. */
+    struct strings reads, writes;
+};
+
 struct layout {
     const struct config *config;
     const struct confinement *rules;
-    const char *workspace; /* Its real path. */
-    bool keeps_workspace;  /* The workspace gets only the rights that the rules list. */
+    const char *workspace;       /* Its real path. */
+    const struct shares *shares; /* NULL unless it runs a skill. */
     bool has_ca;
     struct strings sockets; /* The host's that are open to the run. */
     struct arena *arena;

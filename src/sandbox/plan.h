@@ -7,6 +7,9 @@
 #define OWN_FOLDER "/run/postern"
 #define SCRATCH_FOLDER OWN_FOLDER "/tmp"
 #define CACHE_FOLDER OWN_FOLDER "/cache"
+#define FETCH_HELPER OWN_FOLDER "/bin/postern-fetch"
+#define FETCH_HELPER_ALIAS OWN_FOLDER "/bin/agentvis-broker-fetch"
+#define FETCH_SOCKET "postern-fetch" /* An abstract name, in the run's own network. */
 /* A folder with more entries is not copied entry by entry. */
 #define COPIED_ENTRIES_MAX 512
 
