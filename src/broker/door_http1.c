@@ -22,7 +22,7 @@ static void accept_connect(struct stream *client) {
     queue_add(&client->out, STR("HTTP/1.1 200 Connection established\r\n\r\n"));
 }
 
-static void refuse_connect(struct stream *client, const struct passage *passage) {
+void door_http1_refuse(struct stream *client, const struct passage *passage) {
     struct queue body = {0};
     struct http_head *head = refusal_make(passage, &body);
     if (head) http1_write_reply(&client->out, head, head->framing, false);
@@ -31,7 +31,7 @@ static void refuse_connect(struct stream *client, const struct passage *passage)
     free(head);
 }
 
-static const struct entrance connect_entrance = {"connect", accept_connect, refuse_connect};
+static const struct entrance connect_entrance = {"connect", accept_connect, door_http1_refuse};
 
 static const struct client *identify(const struct door_http1 *self, const struct http_head *head) {
     if (self->tunnel) return self->tunnel->client;

@@ -2,6 +2,8 @@
 
 #include <errno.h>
 
+#include "config/parent.h"
+
 #define QUEUE_MS (2 * SECOND_MS)
 
 static enum progress fail(struct origin *origin, struct passage *passage, enum reason reason,
@@ -12,8 +14,9 @@ static enum progress fail(struct origin *origin, struct passage *passage, enum r
 }
 
 bool origin_reuse(struct origin *origin, struct passage *passage, const void *owner) {
-    origin->connection = pool_take(&passage->worker->pool, owner, &passage->request,
-                                   &passage->judgement.vetted, passage->task, origin->takes_http2);
+    origin->connection = pool_take(
+        &passage->worker->pool, owner, &passage->request, &passage->judgement.vetted, passage->task,
+        (origin->takes_http2 ? POOL_SHARED : 0) | (origin->may_forward ? POOL_FORWARDING : 0));
     if (origin->connection) passage->address = origin->connection->address;
     return origin->is_ready = origin->connection;
 }
@@ -51,13 +54,10 @@ bool origin_waits(struct origin *origin, struct passage *passage) {
     return origin->is_queued;
 }
 
-static enum progress dial(struct origin *origin, struct passage *passage) {
-    if (!origin->dial) {
-        origin->deadline_ms =
-            passage->task->loop->now_ms + passage->worker->limits->connect_timeout_ms;
-        origin->dial = dial_start(&passage->judgement.vetted, passage->request.port, passage->task);
-        if (!origin->dial) return fail(origin, passage, REASON_LIMIT_EXCEEDED, "out of memory");
-    }
+static enum progress dial(struct origin *origin, struct passage *passage, struct stream **stream) {
+    if (!origin->dial && !(origin->dial = dial_start(&passage->judgement.vetted,
+                                                     passage->request.port, passage->task)))
+        return fail(origin, passage, REASON_LIMIT_EXCEEDED, "out of memory");
     if (origin->dial->progress == PROGRESS_PENDING) return PROGRESS_PENDING;
     passage->address = origin->dial->address;
     if (origin->dial->progress == PROGRESS_FAILED) {
@@ -66,16 +66,46 @@ static enum progress dial(struct origin *origin, struct passage *passage) {
         return fail(origin, passage, is_ours ? REASON_LIMIT_EXCEEDED : REASON_UPSTREAM_UNREACHABLE,
                     strerrordesc_np(failure));
     }
-    origin->connection = connection_new(dial_take(origin->dial), &passage->address, passage->client,
-                                        &passage->request);
+    *stream = dial_take(origin->dial);
     dial_free(origin->dial);
     origin->dial = NULL;
-    if (!origin->connection ||
-        (passage->request.protocol == PROTOCOL_HTTPS &&
-         !stream_start_tls(origin->connection->stream,
-                           tls_to_origin(passage->worker->broker->tls, &passage->request.host,
-                                         origin->takes_http2))))
+    return PROGRESS_DONE;
+}
+
+static enum progress ask_parent(struct origin *origin, struct passage *passage,
+                                struct stream **stream, bool *forwards) {
+    if (!origin->detour && !(origin->detour = detour_new(passage, origin->may_forward)))
         return fail(origin, passage, REASON_LIMIT_EXCEEDED, "out of memory");
+    enum progress progress = detour_pump(origin->detour);
+    if (progress == PROGRESS_FAILED) origin_close(origin);
+    if (progress != PROGRESS_DONE) return progress;
+    *stream = origin->detour->stream;
+    *forwards = origin->detour->forwards;
+    origin->detour->stream = NULL;
+    detour_free(origin->detour);
+    origin->detour = NULL;
+    return PROGRESS_DONE;
+}
+
+static enum progress open_connection(struct origin *origin, struct passage *passage) {
+    const struct broker *broker = passage->worker->broker;
+    const struct request *request = &passage->request;
+    if (!origin->deadline_ms)
+        origin->deadline_ms =
+            passage->task->loop->now_ms + passage->worker->limits->connect_timeout_ms;
+    struct stream *stream = NULL;
+    bool forwards = false;
+    enum progress progress =
+        parent_carries(broker->config->parent, request, &passage->judgement.vetted)
+            ? ask_parent(origin, passage, &stream, &forwards)
+            : dial(origin, passage, &stream);
+    if (progress != PROGRESS_DONE) return progress;
+    origin->connection = connection_new(stream, &passage->address, passage->client, request);
+    if (!origin->connection || (request->protocol == PROTOCOL_HTTPS &&
+                                !stream_start_tls(stream, tls_to_origin(broker->tls, &request->host,
+                                                                        origin->takes_http2))))
+        return fail(origin, passage, REASON_LIMIT_EXCEEDED, "out of memory");
+    origin->connection->forwards = forwards;
     return PROGRESS_DONE;
 }
 
@@ -92,14 +122,14 @@ static enum progress shake_hands(struct origin *origin, struct passage *passage)
 
 enum progress origin_connect(struct origin *origin, struct passage *passage) {
     if (origin->is_ready) return PROGRESS_DONE;
-    enum progress progress = origin->connection ? PROGRESS_DONE : dial(origin, passage);
+    enum progress progress = origin->connection ? PROGRESS_DONE : open_connection(origin, passage);
     if (progress == PROGRESS_DONE) progress = shake_hands(origin, passage);
     origin->is_ready = progress == PROGRESS_DONE;
     if (origin->is_ready) leave_queue(origin);
     if (progress != PROGRESS_PENDING) return progress;
     task_wake_at(passage->task, origin->deadline_ms);
     if (!task_is_due(passage->task)) return PROGRESS_PENDING;
-    return fail(origin, passage, REASON_UPSTREAM_TIMEOUT,
+    return fail(origin, passage, origin->detour ? REASON_UPSTREAM_PARENT : REASON_UPSTREAM_TIMEOUT,
                 "no connection within limits.connect_timeout");
 }
 
@@ -111,6 +141,7 @@ void origin_release(struct origin *origin, struct passage *passage) {
 void origin_close(struct origin *origin) {
     leave_queue(origin);
     dial_free(origin->dial);
+    detour_free(origin->detour);
     connection_free(origin->connection);
     *origin = (struct origin){0};
 }

@@ -1,9 +1,8 @@
 /* Gets a passage that the gate admitted its connection: from the pool, or by dialing a vetted
- * address and, for HTTPS, verifying the certificate. */
+ * address or the parent proxy and, for HTTPS, verifying the certificate. */
 #pragma once
 
-#include "broker/gate.h"
-#include "net/dial.h"
+#include "broker/detour.h"
 
 /* It starts zeroed. */
 struct origin {
@@ -11,10 +10,11 @@ struct origin {
     struct dial *dial;
     uint64_t deadline_ms;
     bool is_ready;
-    bool takes_http2; /* The caller may set this first. */
-    bool is_queued;   /* It waits for another's connection. */
+    bool takes_http2, may_forward; /* The caller may set these first. */
+    bool is_queued;                /* It waits for another's connection. */
 
     /* The rest is private. */
+    struct detour *detour;
     const struct passage *passage;
     bool is_leading;
     struct list member, followers; /* In the pool's openings, or among a leader's followers. */

@@ -63,6 +63,15 @@ static bool logs_connection_in(const struct http_head *head) {
                    "NTLM Negotiate Kerberos");
 }
 
+/* A parent may drop an upgrade. It answers for itself when Max-Forwards runs out, and its answer to
+ * TRACE would repeat our login. */
+static bool may_forward(const struct upstream *call) {
+    return call->passage->request.protocol == PROTOCOL_HTTP &&
+           call->passage->worker->broker->config->parent && !call->head->websocket &&
+           !http_find(call->head, STR("Max-Forwards")) &&
+           !str_iin(call->head->method, "TRACE TRACK");
+}
+
 static bool reuse(struct upstream *call) {
     struct session *session = call->session;
     if (call->attempts > 1 && !call->origin.takes_http2) return false;
@@ -79,6 +88,7 @@ static enum progress find_connection(struct upstream *call) {
         origin->takes_http2 = call->passage->request.protocol == PROTOCOL_HTTPS &&
                               !call->needs_http1 && !call->head->websocket &&
                               !logs_connection_in(call->head);
+        origin->may_forward = may_forward(call);
         if ((call->is_reused = reuse(call))) return PROGRESS_DONE;
         if (call->has_siblings && origin->takes_http2) origin_queue(origin, call->passage);
     }

@@ -13,7 +13,9 @@ bool upstream_http1_start(struct upstream *call) {
         .input.parser.limit = MAX(call->passage->worker->limits->header_bytes, REPLY_HEAD_MIN)};
     call->replay.limit = call->is_reused && http_is_idempotent(call->head->method) ? REPLAY_MAX : 0;
     stream->out.sensitive |= call->has_secrets;
-    http1_write_request(&stream->out, call->head);
+    if (call->origin.connection->forwards)
+        detour_write_request(&stream->out, call->passage, call->head);
+    else http1_write_request(&stream->out, call->head);
     return !stream->out.failed;
 }
 
@@ -54,6 +56,10 @@ static enum progress receive_head(struct upstream *call, struct stream *stream, 
         free(head);
         return upstream_fail(call, REASON_UPSTREAM_BAD_REPLY,
                              "it switched to a protocol that was not asked for");
+    }
+    if (head->status == 407 && call->origin.connection->forwards) {
+        free(head);
+        return detour_refused(call->passage, 407);
     }
     if (!http_is_interim(head)) begin_body(&call->http1, head);
     return upstream_pass_head(call, head);

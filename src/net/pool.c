@@ -60,7 +60,7 @@ void connection_free(struct connection *connection) {
 }
 
 struct connection *pool_take(struct pool *pool, const void *owner, const struct request *request,
-                             const struct addresses *vetted, struct task *task, bool may_share) {
+                             const struct addresses *vetted, struct task *task, unsigned kinds) {
     struct list *bucket = bucket_of(pool, &request->host);
     for (struct list *at = bucket->prev, *earlier; at != bucket; at = earlier) {
         earlier = at->prev;
@@ -68,11 +68,13 @@ struct connection *pool_take(struct pool *pool, const void *owner, const struct 
         if (connection->owner != owner || connection->port != request->port ||
             connection->protocol != request->protocol ||
             !host_eq(&connection->host, &request->host) ||
-            !addresses_have(vetted, &connection->address))
+            (connection->forwards && !(kinds & POOL_FORWARDING)) ||
+            (vetted->count && !addresses_have(vetted, &connection->address)))
             continue;
         struct sharing *sharing = connection->sharing;
         if (sharing) {
-            if (may_share && !sharing->is_retired && sharing->has_room(sharing)) return connection;
+            if ((kinds & POOL_SHARED) && !sharing->is_retired && sharing->has_room(sharing))
+                return connection;
             continue;
         }
         if (stream_fill(connection->stream)) {

@@ -29,6 +29,7 @@ struct connection {
     struct ip address;
     const void *owner; /* Only the same owner gets it again. */
     enum protocol protocol;
+    bool forwards; /* It leads to a parent proxy, which takes requests in absolute form. */
     struct sharing *sharing; /* NULL unless it is shared. */
 
     /* The rest is private. */
@@ -39,11 +40,15 @@ struct connection {
     struct list in_bucket, by_age;
 };
 
+/* The kinds of connection that not every request can use. */
+enum { POOL_SHARED = 1, POOL_FORWARDING = 2 };
+
 void pool_init(struct pool *pool, struct loop *loop);
-/* The newest connection to that origin whose address is still among the vetted ones, or NULL.
+/* The newest connection to that origin whose address is still among the vetted ones (if the
+ * name was resolved here), or NULL.
  * A shared one stays in the pool. */
 struct connection *pool_take(struct pool *pool, const void *owner, const struct request *request,
-                             const struct addresses *vetted, struct task *task, bool may_share);
+                             const struct addresses *vetted, struct task *task, unsigned kinds);
 /* Takes the connection, and closes it if it stays idle or its origin speaks. */
 void pool_put(struct pool *pool, struct connection *connection);
 /* Lists the connection until it is freed. */

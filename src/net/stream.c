@@ -47,6 +47,7 @@ void stream_free(struct stream *stream) {
     if (!stream) return;
     event_del(&stream->event);
     SSL_free(stream->tls);
+    SSL_free(stream->outer);
     close(stream->fd);
     drop_output(stream);
     queue_free(&stream->in);
@@ -97,6 +98,39 @@ static size_t socket_write(struct stream *stream, struct str bytes) {
     return note_write(stream, send(stream->fd, bytes.ptr, bytes.len, MSG_NOSIGNAL));
 }
 
+static bool tls_waits(const SSL *tls, int result) {
+    int why = SSL_get_error(tls, result);
+    return why == SSL_ERROR_WANT_READ || why == SSL_ERROR_WANT_WRITE;
+}
+
+/* After a read that failed for good. */
+static bool tls_was_cut(const struct stream *stream, const SSL *tls, int result) {
+    bool cut = !stream->ragged && SSL_get_error(tls, result) != SSL_ERROR_ZERO_RETURN;
+    ERR_clear_error();
+    return cut;
+}
+
+static size_t tls_write_to(struct stream *stream, SSL *tls, struct str bytes) {
+    int len = SSL_write(tls, bytes.ptr, (int)bytes.len);
+    if (len > 0) return (size_t)len;
+    if (!tls_waits(tls, len)) stream->broken = true;
+    ERR_clear_error();
+    return 0;
+}
+
+/* As socket_read. */
+static ssize_t outer_read(struct stream *stream, char *to, int room) {
+    int len = SSL_read(stream->outer, to, room);
+    if (len > 0) return len;
+    if (tls_waits(stream->outer, len)) return -1;
+    stream->cut |= tls_was_cut(stream, stream->outer, len);
+    return 0;
+}
+
+static bool is_inner(const struct stream *stream, const BIO *bio) {
+    return stream->outer && bio == SSL_get_rbio(stream->tls);
+}
+
 static int bio_read(BIO *bio, char *to, int room) {
     struct stream *stream = BIO_get_data(bio);
     struct str early = str_first(queue_view(&stream->early), (size_t)room);
@@ -106,7 +140,8 @@ static int bio_read(BIO *bio, char *to, int room) {
         queue_drop(&stream->early, early.len);
         return (int)early.len;
     }
-    ssize_t len = socket_read(stream, to, (size_t)room);
+    ssize_t len = is_inner(stream, bio) ? outer_read(stream, to, room)
+                                        : socket_read(stream, to, (size_t)room);
     if (len < 0) BIO_set_retry_read(bio);
     if (len == 0) stream->ragged = true;
     return (int)len;
@@ -114,7 +149,9 @@ static int bio_read(BIO *bio, char *to, int room) {
 
 static int bio_write(BIO *bio, const char *from, int len) {
     struct stream *stream = BIO_get_data(bio);
-    size_t written = socket_write(stream, (struct str){from, (size_t)len});
+    struct str bytes = {from, (size_t)len};
+    size_t written = is_inner(stream, bio) ? tls_write_to(stream, stream->outer, bytes)
+                                           : socket_write(stream, bytes);
     BIO_clear_retry_flags(bio);
     /* A failed write must not end TLS: the peer's last reply may still be there to read. */
     if (stream->broken) return len;
@@ -139,6 +176,12 @@ static void make_bio_method(void) {
 bool stream_start_tls(struct stream *stream, SSL *tls) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, make_bio_method);
+    /* Bytes that the first TLS has yet to take would be mixed up with the second's. */
+    if (stream->outer || queue_len(&stream->early)) {
+        SSL_free(tls);
+        return false;
+    }
+    stream->outer = stream->tls;
     stream->tls = tls;
     BIO *bio = tls && bio_method ? BIO_new(bio_method) : NULL;
     if (!bio) return false;
@@ -149,20 +192,16 @@ bool stream_start_tls(struct stream *stream, SSL *tls) {
     return true;
 }
 
-static bool tls_waits(const struct stream *stream, int result) {
-    int why = SSL_get_error(stream->tls, result);
-    return why == SSL_ERROR_WANT_READ || why == SSL_ERROR_WANT_WRITE;
-}
-
 enum progress stream_handshake(struct stream *stream) {
     ERR_clear_error();
     int result = SSL_do_handshake(stream->tls);
     if (result == 1) return PROGRESS_DONE;
-    return tls_waits(stream, result) ? PROGRESS_PENDING : PROGRESS_FAILED;
+    return tls_waits(stream->tls, result) ? PROGRESS_PENDING : PROGRESS_FAILED;
 }
 
 static bool tls_has_input(const struct stream *stream) {
-    return stream->tls && (SSL_has_pending(stream->tls) || queue_len(&stream->early));
+    return stream->tls && (SSL_has_pending(stream->tls) || queue_len(&stream->early) ||
+                           (stream->outer && SSL_has_pending(stream->outer)));
 }
 
 static size_t tls_read(struct stream *stream, char *to, size_t room) {
@@ -170,11 +209,8 @@ static size_t tls_read(struct stream *stream, char *to, size_t room) {
     do {
         int len = SSL_read(stream->tls, to + total, (int)(room - total));
         if (len <= 0) {
-            if (!tls_waits(stream, len)) {
-                end_input(stream, !stream->ragged &&
-                                      SSL_get_error(stream->tls, len) != SSL_ERROR_ZERO_RETURN);
-                ERR_clear_error();
-            }
+            if (!tls_waits(stream->tls, len))
+                end_input(stream, tls_was_cut(stream, stream->tls, len));
             break;
         }
         total += (size_t)len;
@@ -207,18 +243,11 @@ void stream_expect_silence(struct stream *stream) {
     stream->is_bulk = false;
 }
 
-static size_t tls_write(struct stream *stream, struct str bytes) {
-    int len = SSL_write(stream->tls, bytes.ptr, (int)bytes.len);
-    if (len > 0) return (size_t)len;
-    if (!tls_waits(stream, len)) stream->broken = true;
-    ERR_clear_error();
-    return 0;
-}
-
 static size_t write_some(struct stream *stream) {
     size_t len;
     if (queue_len(&stream->out)) {
-        len = (stream->tls ? tls_write : socket_write)(stream, queue_view(&stream->out));
+        struct str bytes = queue_view(&stream->out);
+        len = stream->tls ? tls_write_to(stream, stream->tls, bytes) : socket_write(stream, bytes);
         queue_drop(&stream->out, len);
     } else {
         len = note_write(stream, splice(stream->pipe->out, NULL, stream->fd, NULL, stream->piped,
@@ -240,14 +269,21 @@ bool stream_flush(struct stream *stream) {
     return true;
 }
 
+/* False: it must be tried again. */
+static bool notify_close(SSL *tls) {
+    /* A second call after success would wait for the peer's notice. */
+    int result =
+        (SSL_get_shutdown(tls) & SSL_SENT_SHUTDOWN) && !SSL_want_write(tls) ? 0 : SSL_shutdown(tls);
+    bool waits = result < 0 && SSL_get_error(tls, result) == SSL_ERROR_WANT_WRITE;
+    ERR_clear_error();
+    return !waits;
+}
+
 bool stream_shutdown(struct stream *stream, bool close_notify) {
     if (stream->shut || stream_backlog(stream)) return false;
-    if (stream->tls && close_notify && !stream->broken) {
-        int result = SSL_shutdown(stream->tls);
-        bool waits = result < 0 && SSL_get_error(stream->tls, result) == SSL_ERROR_WANT_WRITE;
-        ERR_clear_error();
-        if (waits) return false;
-    }
+    if (stream->tls && close_notify && !stream->broken &&
+        (!notify_close(stream->tls) || (stream->outer && !notify_close(stream->outer))))
+        return false;
     shutdown(stream->fd, SHUT_WR);
     return stream->shut = true;
 }

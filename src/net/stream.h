@@ -24,6 +24,7 @@ struct stream {
     /* The rest is private. */
     bool readable, hung_up, drained, is_bulk;
     SSL *tls;
+    SSL *outer;         /* The TLS to or from a proxy, once `tls` runs inside it. */
     struct queue early; /* What was read before TLS began. */
     struct pipe *pipe;  /* Its bytes come after `out`. */
     size_t piped;
@@ -60,7 +61,7 @@ bool stream_can_splice(const struct stream *from, const struct stream *to);
 bool stream_splice(struct stream *from, struct stream *to, uint64_t max);
 
 /* Starts TLS, with what `in` holds as its first bytes. Takes tls, which may be NULL for no memory.
- */
+ * A stream that has TLS already may start it once more, inside the first. */
 MUST_USE bool stream_start_tls(struct stream *stream, SSL *tls);
 /* After a failure, OpenSSL's error queue says why. */
 enum progress stream_handshake(struct stream *stream);

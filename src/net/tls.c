@@ -21,6 +21,7 @@ struct tls {
     const char *upstream_ca;
     pthread_mutex_t making;
     SSL_CTX *_Atomic to_origins, *_Atomic to_clients;
+    SSL_CTX *as_listener;
     EVP_PKEY *leaf_key; /* One for all leaves: making a key costs as much as a handshake. */
 };
 
@@ -41,6 +42,7 @@ void tls_free(struct tls *tls) {
     if (!tls) return;
     SSL_CTX_free(tls->to_origins);
     SSL_CTX_free(tls->to_clients);
+    SSL_CTX_free(tls->as_listener);
     EVP_PKEY_free(tls->leaf_key);
     pthread_mutex_destroy(&tls->making);
     free(tls);
@@ -154,6 +156,28 @@ bool tls_prepare(struct tls *tls, struct error *err) {
            make_once(tls, &tls->to_clients, make_to_clients, err);
 }
 
+bool tls_load_listener(struct tls *tls, const char *certificate, const char *key,
+                       struct error *err) {
+    SSL_CTX *context = tls->as_listener = context_new(TLS_server_method());
+    if (!context) return error_set(err, "cannot set TLS up: %s", tls_take_fault());
+    SSL_CTX_set_default_passwd_cb_userdata(context, ""); /* Never ask on the terminal. */
+    if (SSL_CTX_use_certificate_chain_file(context, certificate) != 1)
+        return error_set(err, "cannot use %s: %s; tls.certificate must be a PEM file", certificate,
+                         tls_take_fault());
+    return (SSL_CTX_use_PrivateKey_file(context, key, SSL_FILETYPE_PEM) == 1 &&
+            SSL_CTX_check_private_key(context) == 1) ||
+           error_set(
+               err,
+               "cannot use %s: %s; tls.key must be the certificate's key, as PEM with no password",
+               key, tls_take_fault());
+}
+
+SSL *tls_as_listener(struct tls *tls) {
+    SSL *session = SSL_new(tls->as_listener);
+    if (session) SSL_set_accept_state(session);
+    return session;
+}
+
 SSL *tls_to_origin(struct tls *tls, const struct host *host, bool offers_http2) {
     struct error err;
     SSL *session =
@@ -212,7 +236,9 @@ const char *tls_certificate_fault(const SSL *session) {
 }
 
 const char *tls_take_fault(void) {
-    const char *reason = ERR_reason_error_string(ERR_peek_error());
+    unsigned long code = ERR_peek_error();
+    const char *reason = ERR_SYSTEM_ERROR(code) ? strerrordesc_np(ERR_GET_REASON(code))
+                                                : ERR_reason_error_string(code);
     ERR_clear_error();
     return reason ? reason : "the connection closed";
 }

@@ -15,6 +15,11 @@ void tls_free(struct tls *tls);
 /* Checks that a file holds certificates. */
 MUST_USE bool tls_check_roots(const char *path, struct error *err);
 
+/* Loads the proxy's own certificate chain and key, from PEM files. */
+MUST_USE bool tls_load_listener(struct tls *tls, const char *certificate, const char *key,
+                                struct error *err);
+/* A server that shows them. */
+MUST_USE SSL *tls_as_listener(struct tls *tls);
 /* A client that accepts only a valid certificate for the host. NULL: out of resources. */
 MUST_USE SSL *tls_to_origin(struct tls *tls, const struct host *host, bool offers_http2);
 /* A server that shows a certificate for the host. leaves is this thread's. */

@@ -26,6 +26,8 @@ enum parse http1_sniff(struct str in);
 
 /* Writes the request in origin form. */
 void http1_write_request(struct queue *out, const struct http_head *head);
+/* Writes all of that but its first line. */
+void http1_write_request_fields(struct queue *out, const struct http_head *head);
 /* Writes the reply with the framing and the persistence that this connection will have. */
 void http1_write_reply(struct queue *out, const struct http_head *head, enum http_framing framing,
                        bool keep_alive);

@@ -32,6 +32,10 @@ void http1_write_request(struct queue *out, const struct http_head *head) {
     else if (!head->target.len || char_in(head->target.ptr[0], "?#")) queue_add(out, STR("/"));
     queue_add(out, head->target);
     queue_add(out, STR(" HTTP/1.1\r\n"));
+    http1_write_request_fields(out, head);
+}
+
+void http1_write_request_fields(struct queue *out, const struct http_head *head) {
     write_field(out, STR("Host"), head->authority);
     write_fields(out, head);
     write_framing(out, head, head->framing);
