@@ -111,6 +111,7 @@ static bool read_profile(struct reader *reader, const char *name, const yaml_nod
         KEY("env", read_env, struct profile, confinement.env),
         KEY("desktop", read_bool, struct profile, confinement.desktop),
         KEY("sockets", read_sockets, struct profile, confinement.sockets),
+        KEY("screening", read_screening, struct profile, screening),
         KEY("gpu", read_bool, struct profile, confinement.gpu),
         KEY("supervise", read_bool, struct profile, confinement.supervise),
         {0},

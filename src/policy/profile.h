@@ -4,6 +4,7 @@
 
 #include "policy/confinement.h"
 #include "policy/rules.h"
+#include "policy/screen_rules.h"
 
 enum action { ACTION_DENY, ACTION_ALLOW, ACTION_AUDIT };
 
@@ -41,6 +42,7 @@ struct profile {
     struct credentials credentials;
     struct network_rules network;
     struct confinement confinement;
+    struct screening screening;
     bool confines; /* A run sets this on its profile: its one client is in a sandbox. */
 };
 
