@@ -1,6 +1,5 @@
 """HTTP/2 on each side of an inspected tunnel, and in each mix with HTTP/1.1."""
 
-import concurrent.futures
 import contextlib
 import random
 import re
@@ -12,6 +11,7 @@ import threading
 import pytest
 from h2.errors import ErrorCodes
 
+from client_servers import grpc_server
 from origin import CLOSE, Server
 from product import SECRET, pick
 from wire import eventually, ok
@@ -291,29 +291,9 @@ with grpc.secure_channel(sys.argv[1], roots) as channel:
 """
 
 
-def test_grpc_streams_both_ways_with_a_credential(postern, internet, public_ca, home):
-    import grpc  # Its threads must start inside the test network.
-
-    def chat(messages, context):
-        is_known = dict(context.invocation_metadata())["authorization"] == f"Bearer {SECRET}"
-        yield b"welcome" if is_known else b"who?"
-        yield from messages
-        context.set_trailing_metadata([("sum", "7")])
-
-    name, address = "rpc.example.com", internet.new_address()
-    internet.dns.add(name, address)
-    pem = open(public_ca.issue(name), "rb").read()
-    server = grpc.server(concurrent.futures.ThreadPoolExecutor(2), [
-        grpc.method_handlers_generic_handler("t", {
-            "Chat": grpc.stream_stream_rpc_method_handler(chat)})])
-    with internet.inside():
-        server.add_secure_port(f"{address}:443", grpc.ssl_server_credentials([(pem, pem)]))
-    server.start()
-    try:
-        server.name = name
+def test_grpc_streams_both_ways_with_a_credential(postern, internet, public_ca):
+    with grpc_server(internet, public_ca) as server:
         postern.serve(credentials=[postern.credential(server)])
-        done = postern.execute("/usr/bin/python3", "-c", GRPC_CLIENT, f"{name}:443", postern.ca,
-                               env={"https_proxy": postern.proxy})
-    finally:
-        server.stop(0).wait()
+        done = postern.execute("/usr/bin/python3", "-c", GRPC_CLIENT, f"{server.name}:443",
+                               postern.ca, env={"https_proxy": postern.proxy})
     assert done.stdout.splitlines() == ["welcome", "[] {'sum': '7'}", "UNIMPLEMENTED"]
