@@ -1,4 +1,5 @@
-AM_CPPFLAGS = -D_GNU_SOURCE -include build-config.h -I$(srcdir)/src $(DEPS_CFLAGS)
+AM_CPPFLAGS = -D_GNU_SOURCE -include build-config.h -I$(srcdir)/src $(DEPS_CFLAGS) \
+    -DDATA_FOLDER='"$(pkgdatadir)"'
 AM_CFLAGS = $(POSTERN_CFLAGS)
 AM_LDFLAGS = $(POSTERN_LDFLAGS)
 ARFLAGS = cr
@@ -9,10 +10,13 @@ noinst_LIBRARIES = libpostern.a
 dist_man_MANS = docs/postern.1 docs/postern.yaml.5
 dist_doc_DATA = README.md
 manualdir = $(docdir)/docs
-dist_manual_DATA = docs/architecture.md docs/audit.md docs/credentials.md docs/proxy.md \
+dist_manual_DATA = \
+    docs/approvals.md docs/architecture.md docs/audit.md docs/credentials.md docs/proxy.md \
     docs/refusals.md docs/screening.md
 exampledir = $(docdir)/conf
 dist_example_DATA = conf/postern.yaml conf/shared.yaml
+apparmordir = $(pkgdatadir)/apparmor
+apparmor_DATA = contrib/apparmor/postern
 EXTRA_DIST = .clang-format .clang-tidy setup.cfg certs contrib tests/e2e
 
 EXTRA_PROGRAMS = contrib/bench/audit_fill

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "broker/confirm.h"
 #include "broker/refusal.h"
 
 static void end(struct exchange *exchange) {
@@ -80,7 +81,9 @@ static enum progress fail_for_silence(struct exchange *exchange) {
 }
 
 /* Chooses the filters of a request that is judged, and not yet admitted. False: it has failed. */
-static bool add_request_filters(UNUSED struct exchange *exchange) { return true; }
+static bool add_request_filters(struct exchange *exchange) {
+    return confirm_add_filter(&exchange->request_filters, &exchange->passage);
+}
 
 /* The origin cannot answer an Expect that it has not been sent. */
 static bool invite_body(struct exchange *exchange) {
@@ -216,7 +219,7 @@ static enum progress advance(struct exchange *exchange) {
             return PROGRESS_FAILED;
         exchange->state = EXCHANGE_SCREENING;
     }
-    if (!is_within_limit(exchange)) return PROGRESS_FAILED;
+    if (!is_within_limit(exchange) || gate_is_revoked(&exchange->passage)) return PROGRESS_FAILED;
     if (exchange->state == EXCHANGE_SCREENING) {
         enum progress progress = exchange->request_filters ? screen(exchange) : PROGRESS_DONE;
         if (progress != PROGRESS_DONE) return progress;
@@ -264,6 +267,7 @@ struct exchange *exchange_new(struct session *session, const struct client *clie
     task_init(&exchange->task, &session->worker->loop, run);
     gate_open(&exchange->passage, session->worker, &exchange->task, client, backend);
     exchange->passage.request = *request;
+    exchange->passage.request.head = head;
     if (tunnel) gate_enclose(&exchange->passage, tunnel);
     if (head) settle_authority(exchange);
     exchange_wake(exchange);

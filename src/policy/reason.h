@@ -55,7 +55,17 @@
       "Ask the user to change it, or to add it to filesystem.write.")                              \
     X(DIRECT_GRANT_REQUIRED, "direct_grant_required", 403, "http_request_denied",                  \
       "This is not web traffic on a web port.",                                                    \
-      "For a web server, ask the user to add its port to network.ports.")                          \
+      "Ask the user for a grant or, for a web server, to add its port to network.ports.")          \
+    X(DIRECT_GRANTED, "direct_granted", 200, "", "A grant allows it, and it is not looked into.",  \
+      "")                                                                                          \
+    X(APPROVED, "approved", 200, "", "A person approved a question.", "")                          \
+    X(DENIED, "denied", 403, "http_request_denied", "A person denied a question.", "")             \
+    X(GRANTED, "granted", 200, "", "A person gave a grant.", "")                                   \
+    X(REVOKED, "revoked", 403, "http_request_denied",                                              \
+      "The grant was revoked, or its time ran out.", "Ask the user for a new one.")                \
+    X(TRASH_UNAVAILABLE, "trash_unavailable", 503, "proxy_internal_error",                         \
+      "The file could not be kept in the trash, so it was not deleted.",                           \
+      "Ask the user to raise trash.max_size, to free the disk, or to unset filesystem.trash.")     \
     X(AUTH_REQUIRED, "auth_required", 407, "http_request_denied",                                  \
       "The proxy needs a valid client token.",                                                     \
       "Put the token in the proxy's URL as the password.")                                         \
@@ -75,6 +85,15 @@
       "The client did not accept the certificate that postern shows for an inspected host.",       \
       "Trust the certificate from `postern ca`, or ask the user to add the host to "               \
       "network.no_inspect.")                                                                       \
+    X(CREDENTIAL_EXCLUSIVE, "credential_exclusive", 403, "http_request_denied",                    \
+      "The request has a key of its own, and this host takes only the one that postern adds.",     \
+      "Leave the key out, or ask the user to unset the credential's exclusive.")                   \
+    X(CREDENTIAL_UNAVAILABLE, "credential_unavailable", 503, "proxy_configuration_error",          \
+      "The credential for this host could not be renewed.",                                        \
+      "Try again, or ask the user to look for the cause in postern's messages.")                   \
+    X(CREDENTIAL_UNREDACTABLE, "credential_unredactable", 502, "http_response_content_coding",     \
+      "The reply could hold the credential in a form that postern cannot redact.",                 \
+      "Ask for it whole and without compression.")                                                 \
     X(UPSTREAM_UNREACHABLE, "upstream_unreachable", 502, "destination_unavailable",                \
       "No address of the origin took the connection.",                                             \
       "Check the host and port, or try again later.")                                              \
@@ -84,6 +103,9 @@
     X(UPSTREAM_CERTIFICATE, "upstream_certificate", 502, "tls_certificate_error",                  \
       "The origin's certificate cannot be trusted.",                                               \
       "For a private CA, ask the user to name it in tls.upstream_ca.")                             \
+    X(UPSTREAM_CLIENT_CERTIFICATE, "upstream_client_certificate", 502, "tls_alert_received",       \
+      "The origin wants a client certificate, which cannot pass through inspection.",              \
+      "Ask the user to add the host to network.no_inspect.")                                       \
     X(UPSTREAM_TLS, "upstream_tls", 502, "tls_protocol_error",                                     \
       "The TLS handshake with the origin failed.",                                                 \
       "Check that the port speaks TLS 1.2 or later, or ask the user to add the host to "           \
