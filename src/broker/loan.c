@@ -4,7 +4,7 @@
 #include "broker/sigv4.h"
 #include "config/secret.h"
 #include "policy/policy.h"
-#include "proto/query.h"
+#include "proto/form.h"
 
 #define PAIR_MAX (SECRET_MAX + 4 * KIB)
 #define USER_MAX 31
@@ -39,9 +39,9 @@ static bool holds_placeholder(struct str value, const struct credential *credent
 
 static bool has_place(const struct credential *credential, const struct http_head *head) {
     if (credential->query) {
-        struct str rest = query_of(head->target), value;
-        return !query_next(&rest, str_of(credential->query), &value) ||
-               query_spells(value, str_of(credential->placeholder));
+        struct str rest = url_query(head->target), value;
+        return !form_take(&rest, str_of(credential->query), &value) ||
+               form_is(value, str_of(credential->placeholder));
     }
     const struct http_field *field = http_find(head, str_of(credential->header));
     /* Only a client's signature says for which region and service to sign. */
@@ -56,24 +56,13 @@ static bool fills_place_of(const struct loan *loan, const struct credential *cre
     return false;
 }
 
-/* These headers ask an origin to act on another method or path than the one that was judged. */
-static bool escapes_narrowing(const struct credential *credential, const struct http_head *head) {
-    for (size_t i = 0; i < head->count && (credential->methods.count || credential->paths.count);
-         i++)
-        if (str_iin(head->fields[i].name, "X-HTTP-Method-Override X-HTTP-Method X-Method-Override "
-                                          "X-Original-URL X-Rewrite-URL"))
-            return true;
-    struct str rest = query_of(head->target), value;
-    return credential->methods.count && query_next(&rest, STR("_method"), &value);
-}
-
 void loan_choose(struct loan *loan, const struct profile *profile, const struct request *request,
                  const struct http_head *head) {
     loan->count = 0;
     for (size_t i = 0; i < profile->credentials.count && loan->count < LOAN_MAX; i++) {
         const struct credential *credential = profile->credentials.items[i];
         if (policy_lends(credential, request) && !fills_place_of(loan, credential) &&
-            has_place(credential, head) && !escapes_narrowing(credential, head))
+            has_place(credential, head))
             loan->items[loan->count++] = credential;
     }
 }
@@ -107,10 +96,10 @@ static bool is_rival_field(const struct credentials *ours, struct http_field fie
 }
 
 static bool has_rival_parameter(const struct credentials *ours, struct str query, struct str name) {
-    for (struct str value; name.len && query_next(&query, name, &value);) {
+    for (struct str value; name.len && form_take(&query, name, &value);) {
         bool is_ours = false;
         for (size_t i = 0; i < ours->count; i++)
-            is_ours |= query_spells(value, str_of(ours->items[i]->placeholder));
+            is_ours |= form_is(value, str_of(ours->items[i]->placeholder));
         if (!is_ours) return true;
     }
     return false;
@@ -118,7 +107,7 @@ static bool has_rival_parameter(const struct credentials *ours, struct str query
 
 bool loan_has_rival(const struct profile *profile, const struct http_head *head) {
     const struct credentials *ours = &profile->credentials;
-    struct str query = query_of(head->target);
+    struct str query = url_query(head->target);
     struct str names = STR("access_token api_key private_token X-Amz-Credential AWSAccessKeyId");
     for (size_t i = 0; i < head->count; i++)
         if (is_rival_field(ours, head->fields[i])) return true;
@@ -159,18 +148,18 @@ void loan_write_value(struct buf *out, const struct credential *credential,
 
 void loan_write_target(struct buf *out, const struct credential *credential, struct str target,
                        struct str secret) {
-    struct str rest = query_of(target), value, after = STR("");
-    if (query_next(&rest, str_of(credential->query), &value)) {
+    struct str rest = url_query(target), value, after = STR("");
+    if (form_take(&rest, str_of(credential->query), &value)) {
         size_t start = (size_t)(value.ptr - target.ptr);
         after = str_skip(target, start + value.len);
         buf_add(out, str_first(target, start));
     } else {
         buf_add(out, target);
-        if (!str_has(target, '?') || query_of(target).len)
+        if (!str_has(target, '?') || url_query(target).len)
             buf_add_char(out, str_has(target, '?') ? '&' : '?');
-        query_escape(out, str_of(credential->query), "");
+        percent_encode(out, str_of(credential->query));
         buf_add_char(out, '=');
     }
-    query_escape(out, secret, "");
+    percent_encode(out, secret);
     buf_add(out, after);
 }

@@ -6,7 +6,6 @@
 #include "base/encoding.h"
 #include "broker/upstream.h"
 #include "config/styles.h"
-#include "proto/query.h"
 
 #define ANSWER_MAX (64 * KIB)
 #define DEFAULT_LIFE_S 300
@@ -26,7 +25,7 @@ struct errand {
 static void add_parameter(struct buf *form, const char *name, struct str value) {
     if (!value.len) return;
     buf_printf(form, "&%s=", name);
-    query_escape(form, value, "");
+    percent_encode(form, value);
 }
 
 /* RFC 6749, 2.3.1 and 4.4.2. */
@@ -41,9 +40,9 @@ static void write_form(struct errand *errand, struct buf *form) {
         add_parameter(form, "client_secret", secret->value);
     } else {
         AUTO(buf_free) struct buf pair = buf_with_limit(form->limit);
-        query_escape(&pair, str_of(oauth->client_id), "");
+        percent_encode(&pair, str_of(oauth->client_id));
         buf_add_char(&pair, ':');
-        query_escape(&pair, secret->value, "");
+        percent_encode(&pair, secret->value);
         buf_add(&errand->authorization, STR("Basic "));
         base64_encode(&errand->authorization, buf_view(&pair));
         form->failed |= pair.failed || errand->authorization.failed;

@@ -6,7 +6,6 @@
 #include <stdlib.h>
 
 #include "base/encoding.h"
-#include "proto/query.h"
 
 #define ALGORITHM "AWS4-HMAC-SHA256"
 #define CONTENT_HASH "x-amz-content-sha256"
@@ -110,7 +109,7 @@ static void add_path(struct buf *out, struct str path, struct str service) {
             buf_truncate(out, out->len - str_after_last(buf_view(out), '/').len - 1);
         if (!segment.len || str_in(segment, ". ..")) continue;
         buf_add_char(out, '/');
-        query_escape(out, segment, "");
+        percent_encode(out, segment);
     }
     if (out->len == start || str_ends(path, STR("/"))) buf_add_char(out, '/');
 }
@@ -119,7 +118,7 @@ static void add_escaped_afresh(struct buf *out, struct str text) {
     while (text.len) {
         bool is_space = text.ptr[0] == '+';
         char c = percent_take(&text);
-        query_escape(out, is_space ? STR(" ") : (struct str){&c, 1}, "");
+        percent_encode(out, is_space ? STR(" ") : (struct str){&c, 1});
     }
 }
 
@@ -226,7 +225,7 @@ void sigv4_sign(struct buf *out, const struct http_head *head, const struct sigv
     buf_printf(&request, "%.*s\n", STR_ARG(head->method));
     add_path(&request, url_path(head->target), service);
     buf_add_char(&request, '\n');
-    add_query(&request, query_of(head->target));
+    add_query(&request, url_query(head->target));
     buf_add_char(&request, '\n');
     add_fields(&request, &names, head, claim->signed_headers);
     buf_printf(&request, "\n%s\n", buf_text(&names));

@@ -4,7 +4,6 @@
 #include <sys/mman.h>
 
 #include "base/encoding.h"
-#include "proto/query.h"
 
 #define TEXT_MAX MIB
 
@@ -46,7 +45,7 @@ static void add_echoes(struct edition *edition, struct buf *text, struct str sec
     if (secret.len < SECRET_DISTINCT_MIN) return;
     AUTO(buf_free) struct buf url = buf_with_limit(TEXT_MAX);
     AUTO(buf_free) struct buf json = buf_with_limit(TEXT_MAX);
-    query_escape(&url, secret, "");
+    percent_encode(&url, secret);
     for (size_t i = 0; i < secret.len; i++) {
         if (char_in(secret.ptr[i], "/\\\"")) buf_add_char(&json, '\\');
         buf_add_char(&json, secret.ptr[i]);

@@ -143,21 +143,6 @@ static bool read_sigv4(struct reader *reader, const yaml_node_t *node, void *fie
     return read_mapping(reader, node, keys, sigv4);
 }
 
-static bool read_method(struct reader *reader, const yaml_node_t *node, void *field) {
-    char *method;
-    if (!read_text(reader, node, &method)) return false;
-    for (char *at = method; *at; at++) *at = char_upper(*at);
-    ARENA_PUSH(reader->arena, (struct strings *)field, method);
-    return http_is_token(str_of(method)) ||
-           reader_fail(reader, node, "expected a method, like GET");
-}
-
-static bool read_lent_methods(struct reader *reader, const yaml_node_t *node, void *field) {
-    return read_list(reader, node, read_method, field) &&
-           (((struct strings *)field)->count ||
-            reader_fail(reader, node, "name one, or remove it"));
-}
-
 /* A credential as it is being read. */
 struct draft {
     struct credential credential;
@@ -241,8 +226,8 @@ static bool read_credential(struct reader *reader, const yaml_node_t *node, void
         KEY("id", read_name, struct draft, credential.id),
         KEY("preset", read_preset, struct draft, preset),
         KEY("hosts", read_credential_hosts, struct draft, credential),
-        KEY("methods", read_lent_methods, struct draft, credential.methods),
-        {"paths", NULL, 0},
+        KEY("methods", read_methods, struct draft, credential.methods),
+        KEY("paths", read_path_patterns, struct draft, credential.paths),
         KEY("exclusive", read_bool, struct draft, credential.exclusive),
         KEY("header", read_header, struct draft, credential.header),
         KEY("prefix", read_header_text, struct draft, credential.prefix),

@@ -119,7 +119,7 @@ def workspace(postern):
 def use(request, postern, workspace):
     """Runs a shell script, and checks that each request to the servers got its credential."""
     def run(script, *credentials, extra=""):
-        keys = {"credentials": list(credentials)}
+        keys = {"credentials": list(credentials), "confirm": {"upload": "allow"}}
         if request.param == "serve":
             output = through_serve(postern.serve(**keys), script, extra)
             postern.stop()
@@ -140,6 +140,15 @@ def test_a_client_works(use, postern, site, client):
     stock(site)
     output = use(SCRIPTS[client], postern.credential(site), extra=SERVE_EXTRAS.get(client, ""))
     assert output.split()[-1] == "welcome"
+
+
+@pytest.mark.parametrize("files", ["workspace-write", "workspace-only"])
+def test_chromium_and_java_trust_an_ordinary_users_run(user, site, files):
+    user.configure(credentials=[user.credential(site)])
+    user.write("work/Get.java", FILES["Get.java"])
+    browse = f"chromium --headless --no-sandbox --disable-gpu --dump-dom {SITE}/page"
+    output = user.sh(f"{SCRIPTS['java']}; {browse}", flags=["--fs", files]).stdout
+    assert output.startswith("welcome") and "a page" in output
 
 
 def test_git_clones_and_pushes_with_lfs(use, postern, site, origin, workspace):

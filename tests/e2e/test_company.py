@@ -1,4 +1,4 @@
-"""A parent proxy, and TLS on postern's own listener."""
+"""A parent proxy, TLS on postern's own listener, and VPNs."""
 
 import base64
 import contextlib
@@ -129,6 +129,30 @@ def test_a_parent_with_a_bad_certificate_gets_no_login(postern, internet, origin
     with contextlib.closing(Parent(internet, Authority(home, "unknown"), "https")) as parent:
         reply = postern.serve(parent={"url": parent.url, "user": "agent"}).get(origin.http())
     assert (reply.refusal, parent.seen) == ((502, "upstream_parent"), [])
+
+
+def test_a_run_takes_the_proxy_that_it_inherits(postern, parent, origin, new_origin):
+    near = new_origin("wiki.near.example")
+    postern.env.update(HTTPS_PROXY=parent.url.replace("//", "//agent:pass%20word%2F0123456789@"),
+                       no_proxy="localhost, .near.example,<local>")
+    done = postern.sh(f"curl -sS {origin.https()} {near.https()}; env")
+    assert done.stdout.startswith("okok") and "0123456789" not in done.stdout
+    assert parent.lines == [f"CONNECT {origin.address}:443"]
+
+
+def test_a_run_names_an_inherited_proxy_that_it_cannot_use(postern):
+    errors = postern.run("true", env={"ALL_PROXY": "socks5://a:hunter2@b"}, status=125).stderr
+    assert "$ALL_PROXY" in errors and "hunter2" not in errors
+
+
+def test_fake_ip_opens_the_range_to_answers_only(postern):
+    postern("explain", "--address", "198.18.0.5", "https://a.example", status=126)
+    postern.configure(network={"fake_ip": True})
+    postern("explain", "--address", "198.18.0.5", "https://a.example")
+    for url in "https://198.18.0.5", "https://198.18.0.5.nip.io":
+        postern("explain", url, status=126)
+    postern("explain", "--address", "10.0.0.5", "https://a.example", status=126)
+    assert "fake_ip" in postern("check").stdout
 
 
 def test_a_password_in_the_parents_url_is_refused_and_not_repeated(postern):

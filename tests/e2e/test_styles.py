@@ -41,6 +41,17 @@ def test_a_credential_keeps_to_its_methods(postern, origin):
     assert [each["Authorization"] for each in origin.seen] == [f"Bearer {SECRET}"] + [None] * 3
 
 
+def test_a_credential_keeps_to_its_paths(postern, origin):
+    postern.serve(credentials=[postern.credential(origin, paths=["/@scope/*", "/@scope%2f*"])])
+    inside = ["/@scope/name", "/@scope%2fname"]
+    outside = ["/other", "/@scope/../other", "/@scope%2f..%2fother", "/@scope/%2e%2e/other"]
+    for path in inside + outside:
+        postern.get(origin.https(path))
+    postern.get(origin.https(inside[0]), "X-Original-URL: /other")
+    assert origin.targets == inside + outside + inside[:1]
+    assert [each.target for each in origin.seen if each["Authorization"]] == inside
+
+
 def test_an_exclusive_credential_admits_no_other_key(postern, origin, new_origin):
     postern.serve(credentials=[postern.credential(origin, exclusive=True)])
     ours = f"Authorization: Bearer {PLACEHOLDER}"
@@ -83,7 +94,7 @@ def test_host_presets_open_a_registry_and_its_downloads(postern):
     ("{preset: npm, query: key, prefix: a}", "both query and"),
     ("{preset: npm, from: {file: a, ttl: 5m}}", "ttl is only for a command"),
     ("{preset: npm, oauth: {token_url: 'http://a.example', client_id: a}}", "https://"),
-    ("{preset: npm, methods: []}", "name one"),
+    ("{preset: npm, methods: []}", "name some"),
     ("{preset: npm}", "$NPM_TOKEN is not set"),
 ])
 def test_a_faulty_credential_is_explained(postern, entry, words):
@@ -205,6 +216,18 @@ def test_sigv4_gives_the_signature_that_awss_own_library_would(
     assert re.search(r"Credential=(\w+)/.*Signature=(\w+)", seen["Authorization"]).groups() == (
         AWS["AccessKeyId"], real.signature(text, request))
     assert (seen.body, seen["X-Amz-Security-Token"]) == (body, AWS["SessionToken"])
+
+
+def test_awss_library_needs_no_settings_inside_a_run(postern, new_origin):
+    origin = new_origin("sts.amazonaws.com")
+    origin.routes["/"] = ok(b"<R><GetCallerIdentityResult/></R>")
+    postern.env.update(AWS_ACCESS_KEY_ID=AWS["AccessKeyId"], AWS_SECRET_ACCESS_KEY=SECRET)
+    postern.configure(credentials=[postern.credential(
+        origin, prefix=None, sigv4={"access_key_id": {"env": "AWS_ACCESS_KEY_ID"}},
+        **{"from": {"env": "AWS_SECRET_ACCESS_KEY"}})])
+    postern.python("import botocore.session as s; s.Session().create_client("
+                   f"'sts', 'us-east-1', endpoint_url='{origin.https()}').get_caller_identity()")
+    assert f"Credential={AWS['AccessKeyId']}/" in origin.seen[0]["Authorization"]
 
 
 def test_sigv4_invites_a_body_that_it_must_hash_and_refuses_signed_chunks(postern, origin):
