@@ -14,3 +14,5 @@ void hex_encode(char *out, struct str bytes);
 void hex_random(char *out, size_t size);
 /* Takes one byte off text that is not empty, decoding %NN. A stray "%" stands for itself. */
 char percent_take(struct str *text);
+/* Appends text with all but the unreserved characters (RFC 3986, 2.3) as %NN. */
+void percent_encode(struct buf *out, struct str text);

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/path.h"
+#include "config/parent.h"
 #include "net/socket.h"
 
 /* Where gpg looks for it. */
@@ -53,6 +54,7 @@ bool blueprint_make(struct blueprint *blueprint, const struct launch *launch, st
                               "supervise: false; use --mode controlled");
     if (!is_own && profile->credentials.count)
         log_line("local-audit uses no proxy, so no credential is added");
+    if (is_controlled && !parent_inherit(&launch->call->config, err)) return false;
     blueprint->layout = (struct layout){.config = &launch->call->config,
                                         .rules = rules,
                                         .workspace = launch->workspace,

@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "config/parent.h"
 #include "policy/policy.h"
 
 #define ADVISE(...) ARENA_PUSH(arena, advice, arena_printf(arena, __VA_ARGS__))
@@ -53,8 +54,33 @@ static void advise_on_credential(const struct config *config, const struct crede
             credential->secret->label, credential->id);
 }
 
+static void advise_on_parent(const struct parent *parent, struct arena *arena,
+                             struct strings *advice) {
+    if (parent && parent->resolve == RESOLVE_PARENT)
+        ADVISE(
+            "%s: the parent resolves names, so postern cannot refuse one that leads to a private "
+            "or metadata address, nor apply deny_ranges to it; have the parent refuse those, or "
+            "use network.default: deny",
+            parent->place);
+    if (parent && parent->resolve == RESOLVE_BOTH)
+        ADVISE("%s: the parent resolves names again, and may get an address that postern has not "
+               "vetted; have it refuse private and metadata addresses",
+               parent->place);
+}
+
+static void advise_on_vpn(const struct config *config, struct arena *arena,
+                          struct strings *advice) {
+    for (size_t i = 0; i < config->profiles.count; i++)
+        if (config->profiles.items[i]->network.fake_ip)
+            ADVISE("profile %s: with network.fake_ip the VPN picks each name's real address, so "
+                   "postern cannot refuse a private one; have the VPN refuse those",
+                   config->profiles.items[i]->name);
+}
+
 struct strings config_advise(const struct config *config, struct arena *arena) {
     struct strings advice = {0};
+    advise_on_parent(config->parent, arena, &advice);
+    advise_on_vpn(config, arena, &advice);
     for (size_t i = 0; i < config->secrets.count; i++)
         advise_on_secret(config->secrets.items[i], arena, &advice);
     for (size_t i = 0; i < config->credentials.count; i++)

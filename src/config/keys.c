@@ -59,8 +59,16 @@ static bool read_upstream_ca(struct reader *reader, const yaml_node_t *node, voi
 }
 
 static bool read_tls(struct reader *reader, const yaml_node_t *node, void *field) {
-    static const struct key keys[] = {{"upstream_ca", read_upstream_ca, 0}, {0}};
-    return read_mapping(reader, node, keys, field);
+    static const struct key keys[] = {
+        {"upstream_ca", read_upstream_ca, 0},
+        KEY("certificate", read_path, struct config, certificate),
+        KEY("key", read_path, struct config, key),
+        {0},
+    };
+    const struct config *config = field;
+    return read_mapping(reader, node, keys, field) &&
+           (!config->certificate == !config->key ||
+            reader_fail(reader, node, "certificate and key go together; add the other"));
 }
 
 static bool read_connections(struct reader *reader, const yaml_node_t *node, void *field) {
@@ -116,7 +124,7 @@ bool read_config(struct reader *reader, const yaml_node_t *node, void *field) {
         {"credentials", read_credentials, 0},
         {"profiles", read_profiles, 0},
         {"clients", read_clients, 0},
-        {"parent", NULL, 0},
+        {"parent", read_parent, 0},
         KEY("audit", read_audit, struct config, audit),
         {0},
     };

@@ -59,7 +59,7 @@ static bool read_some(struct reader *reader, const yaml_node_t *node, struct str
                         reader->key));
 }
 
-static bool read_methods(struct reader *reader, const yaml_node_t *node, void *field) {
+bool read_methods(struct reader *reader, const yaml_node_t *node, void *field) {
     struct strings *methods = field;
     if (!read_some(reader, node, methods)) return false;
     for (size_t i = 0; i < methods->count; i++)
@@ -70,7 +70,7 @@ static bool read_methods(struct reader *reader, const yaml_node_t *node, void *f
     return true;
 }
 
-static bool read_path_patterns(struct reader *reader, const yaml_node_t *node, void *field) {
+bool read_path_patterns(struct reader *reader, const yaml_node_t *node, void *field) {
     struct strings *paths = field;
     if (!read_some(reader, node, paths)) return false;
     for (size_t i = 0; i < paths->count; i++)
@@ -207,6 +207,7 @@ static bool read_network(struct reader *reader, const yaml_node_t *node, void *f
         KEY("presets", read_host_presets, struct network_rules, allow),
         KEY("allow_ranges", read_ranges, struct network_rules, allow_ranges),
         KEY("deny_ranges", read_ranges, struct network_rules, deny_ranges),
+        KEY("fake_ip", read_bool, struct network_rules, fake_ip),
         KEY("ports", read_ports, struct network_rules, ports),
         KEY("inspect", read_rules, struct network_rules, inspect),
         KEY("no_inspect", read_rules, struct network_rules, no_inspect),

@@ -17,6 +17,13 @@ static bool is_listener(const struct machine *machine, const struct ip *ip, uint
     return false;
 }
 
+/* A client that names such an address itself could mean any host. */
+static bool is_fake_answer(const struct ip *ip, const struct host *host) {
+    static const struct range fakes = RANGE_V4(198, 18, 0, 0, 15);
+    struct ip spelled;
+    return range_has(&fakes, ip) && !host->is_ip && !name_encodes(host, &spelled);
+}
+
 static struct verdict vet_address(const struct network_rules *rules, const struct machine *machine,
                                   const struct ip *ip, const struct request *request) {
     uint16_t port = request->port;
@@ -26,6 +33,7 @@ static struct verdict vet_address(const struct network_rules *rules, const struc
     if (is_listener(machine, ip, port) || is_listener(machine, &inner, port))
         return verdict_block(REASON_PRIVATE_ADDRESS,
                              "postern's own listener, which no setting opens");
+    if (rules->fake_ip && is_fake_answer(ip, &request->host)) class.kind = ADDRESS_PUBLIC;
     if (class.kind == ADDRESS_PUBLIC && (is_own(machine, ip) || is_own(machine, &inner)))
         class = (struct address_class){ADDRESS_PRIVATE, "an address of this machine"};
 
@@ -287,7 +295,8 @@ bool policy_inspects(const struct profile *profile, const struct request *tunnel
 
 bool policy_lends(const struct credential *credential, const struct request *request) {
     if (credential->is_withheld) return false;
-    if (credential->methods.count && !strings_have(&credential->methods, request->method))
+    if (!limit_covers(&(struct rule){.methods = credential->methods, .paths = credential->paths},
+                      request))
         return false;
     /* The reply to TRACE is the request, credential and all. */
     return request->protocol == PROTOCOL_HTTPS && rules_match(&credential->hosts, request, NULL) &&

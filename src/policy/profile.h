@@ -52,6 +52,7 @@ struct network_rules {
     bool has_overrides, grants_ssh; /* Whether a rule has `confirm`, and one is for ssh://. */
     struct remotes remotes;         /* Those that a run's workspace had at the start. */
     struct ranges allow_ranges, deny_ranges;
+    bool fake_ip; /* A VPN answers DNS from 198.18.0.0/15. */
     struct ports ports;
     struct ports host_ports; /* On this machine's loopback, for a run. */
 };

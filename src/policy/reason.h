@@ -97,6 +97,9 @@
     X(UPSTREAM_UNREACHABLE, "upstream_unreachable", 502, "destination_unavailable",                \
       "No address of the origin took the connection.",                                             \
       "Check the host and port, or try again later.")                                              \
+    X(UPSTREAM_PARENT, "upstream_parent", 502, "destination_unavailable",                          \
+      "The parent proxy did not carry the request.",                                               \
+      "Try again, or ask the user to check the keys under parent.")                                \
     X(UPSTREAM_TIMEOUT, "upstream_timeout", 504, "connection_timeout",                             \
       "The origin did not answer in time.",                                                        \
       "Try again, or ask the user to raise the timeout under limits.")                             \

@@ -25,7 +25,7 @@ static const char of_bundle[] =
     "NIX_SSL_CERT_FILE HTTPLIB2_CA_CERTS";
 static const char of_caches[] = "XDG_CACHE_HOME GOCACHE GOMODCACHE npm_config_cache PIP_CACHE_DIR "
                                 "UV_CACHE_DIR YARN_CACHE_FOLDER CARGO_HOME GRADLE_USER_HOME "
-                                "DENO_DIR CCACHE_DIR";
+                                "DENO_DIR CCACHE_DIR CHROME_CONFIG_HOME";
 
 static struct str name_of(const char *variable) { return str_until(str_of(variable), "="); }
 
@@ -99,8 +99,11 @@ static void set_network(const struct environment_plan *plan, struct strings *var
     set_each(variables, arena, "NODE_EXTRA_CA_CERTS DENO_CERT", OWN_FOLDER "/" OWN_CA);
     for (size_t i = 0; i < plan->profile->credentials.count; i++) {
         const struct credential *credential = plan->profile->credentials.items[i];
-        if (!credential->is_withheld)
-            set_each(variables, arena, credential->env, credential->placeholder);
+        if (credential->is_withheld) continue;
+        set_each(variables, arena, credential->env, credential->placeholder);
+        if (!credential->sigv4) continue;
+        set_each(variables, arena, "AWS_SECRET_ACCESS_KEY", credential->placeholder);
+        set_each(variables, arena, "AWS_SESSION_TOKEN", NULL);
     }
 }
 

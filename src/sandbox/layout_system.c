@@ -127,6 +127,7 @@ static void add_network(struct layout *layout) {
     layout_add_file(layout, "hosts", local_hosts(layout), "/etc/hosts");
     add_each(layout, MOUNT_HIDE, "/run", "nscd systemd/resolve/io.systemd.Resolve");
     if (!layout->has_ca) return;
+    layout_add_trust_stores(layout);
     struct strings bundles = layout_system_bundles(layout->arena);
     layout_add_file(layout, OWN_BUNDLE, STR(""), NULL);
     for (size_t i = 0; i < bundles.count; i++)

@@ -10,6 +10,7 @@
 #define FETCH_HELPER OWN_FOLDER "/bin/postern-fetch"
 #define FETCH_HELPER_ALIAS OWN_FOLDER "/bin/agentvis-broker-fetch"
 #define FETCH_SOCKET "postern-fetch" /* An abstract name, in the run's own network. */
+#define SPARE_FOLDER ".spare" /* In OWN_FOLDER. */
 /* A folder with more entries is not copied entry by entry. */
 #define COPIED_ENTRIES_MAX 512
 
@@ -20,6 +21,7 @@ enum mount_kind {
     MOUNT_SEALED,   /* One that cannot, once the later steps have filled it. */
     MOUNT_LAYER,    /* A folder for new files, in which the present entries show as they are. */
     MOUNT_OWN,      /* postern's own file `source` or, for "", their folder. */
+    MOUNT_SPARE,    /* postern's own folder SPARE_FOLDER, which can be written. */
     MOUNT_KERNEL,   /* A new file system of the type `source`. */
     MOUNT_DEVICE,   /* The host's `source`. */
     MOUNT_SHOW,     /* The host's path, read-only, unless it is in view. */
