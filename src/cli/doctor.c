@@ -1,3 +1,4 @@
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/utsname.h>
 
@@ -56,7 +57,9 @@ static void print(const struct call *call, const char *kind, const char *name, b
 }
 
 static void heading(const struct call *call, const char *text) {
-    if (!call->json) output_line("%s", text);
+    if (call->json) return;
+    putchar('\n');
+    output_line("%s", text);
 }
 
 static bool print_mode(struct call *call, enum mode mode, const bool works[PART_COUNT]) {
@@ -93,19 +96,19 @@ static int run(struct call *call) {
               : is_tried  ? call->err.text
                           : "needs namespaces");
     }
-    heading(call, "\nWhat each mode enforces:");
+    heading(call, "What each mode enforces:");
     bool is_well = print_mode(call, MODE_CONTROLLED, works);
     print_mode(call, MODE_OFFLINE, works);
     print_mode(call, MODE_LOCAL_AUDIT, works);
 
     struct strings stores = places_key_stores(&call->arena);
     if (stores.count)
-        heading(call, "\nKey stores, hidden outside local-audit unless in filesystem.show:");
+        heading(call, "Key stores, hidden outside local-audit unless in filesystem.show:");
     for (size_t i = 0; i < stores.count; i++)
         print(call, "key_store", "hidden", true, stores.items[i]);
     heading(call, obstacle_is_apparmor()
-                      ? "\nAppArmor restricts user namespaces here. To lift that:"
-                      : "\nWhere AppArmor restricts user namespaces, as on Ubuntu:");
+                      ? "AppArmor restricts user namespaces here. To lift that:"
+                      : "Where AppArmor restricts user namespaces, as on Ubuntu:");
     print(call, "advice", "apparmor", works[PART_NAMESPACES] || !obstacle_is_apparmor(),
           obstacle_apparmor_fix);
     return is_well ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -202,12 +202,12 @@ int launch_run(const struct launch *launch) {
     bool has_stopped = supervisor_stop(run.supervisor);
     summary_print(&run.witness.summary);
     if (!has_stopped) _exit(status); /* The journals are complete, and outlive the process. */
-    sandbox_close(&run.sandbox);
     service_close(&run.service);
     capture_free(&run.capture);
     consents_free(&run.witness.consents);
     lender_free(&run.lender);
     trash_bin_close(&run.witness.bin);
+    sandbox_close(&run.sandbox);
     if (run.job.was_interrupted) job_pass_interrupt();
     return status;
 }

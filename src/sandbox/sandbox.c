@@ -123,12 +123,15 @@ bool sandbox_go(const struct sandbox *sandbox, const struct strings *environment
            error_sys(err, errno, "cannot start the command");
 }
 
-void sandbox_end(struct sandbox *sandbox) {
-    if (sandbox->init) {
-        if (!sandbox->has_ended) kill(sandbox->init, SIGKILL);
-        TEMP_FAILURE_RETRY(waitpid(sandbox->init, NULL, 0));
-    }
+static void reap_init(struct sandbox *sandbox) {
+    if (sandbox->init) TEMP_FAILURE_RETRY(waitpid(sandbox->init, NULL, 0));
     sandbox->init = 0;
+}
+
+void sandbox_end(struct sandbox *sandbox) {
+    if (!sandbox->init || sandbox->has_ended) return;
+    kill(sandbox->init, SIGKILL);
+    reap_init(sandbox);
 }
 
 void sandbox_close(struct sandbox *sandbox) {
@@ -137,4 +140,5 @@ void sandbox_close(struct sandbox *sandbox) {
     fd_close(&sandbox->own_folder);
     fd_close(&sandbox->listener);
     fd_close(&sandbox->diagnostics);
+    reap_init(sandbox);
 }

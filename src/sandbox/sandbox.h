@@ -53,5 +53,5 @@ MUST_USE bool sandbox_go(const struct sandbox *sandbox, const struct strings *en
                          struct error *err);
 /* Kills whatever is left, and waits until it is gone. Safe twice. */
 void sandbox_end(struct sandbox *sandbox);
-/* Also closes its descriptors. */
+/* Also closes its descriptors. Call it last: the kernel takes a while to free the namespaces. */
 void sandbox_close(struct sandbox *sandbox);
