@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
@@ -78,6 +79,8 @@ static void *supervise(void *arg) {
 
 static void supervisor_free(struct supervisor *supervisor) {
     fd_close(&supervisor->stop_bell);
+    for (size_t i = 0; i <= supervisor->plan.sockets.count; i++) fd_close(&supervisor->sockets[i]);
+    free(supervisor->sockets);
     free(supervisor->pins);
     free(supervisor);
 }
@@ -92,10 +95,15 @@ struct supervisor *supervisor_start(const struct supervision *plan, struct error
         .mount_namespace = caller_namespace(&command, "ns/mnt"),
         .network_namespace = caller_namespace(&command, "ns/net"),
         .pins = must_have(calloc(plan->pins.count + 1, sizeof(struct stat))),
+        .sockets = must_have(calloc(plan->sockets.count + 1, sizeof(int))),
         .asking = PTHREAD_MUTEX_INITIALIZER,
         .stop_bell = bell_open(),
     };
     for (size_t i = 0; i < plan->pins.count; i++) lstat(plan->pins.items[i], &supervisor->pins[i]);
+    for (size_t i = 0; i <= plan->sockets.count; i++) {
+        const char *path = i < plan->sockets.count ? plan->sockets.items[i] : plan->guarded_socket;
+        supervisor->sockets[i] = path ? open(path, O_PATH | O_CLOEXEC) : -1;
+    }
     AUTO(fd_close) int trial = caller_take(&command, 0);
     if (!supervisor->mount_namespace || supervisor->stop_bell < 0 || trial < 0)
         error_format_sys(err, errno,

@@ -13,6 +13,9 @@ struct supervisor {
     struct supervision plan;
     ino_t mount_namespace, network_namespace;
     struct stat *pins;
+    /* The plan's sockets, then the guarded one, as they were at the start. By then the run has had
+     * no chance to put another under their names. */
+    int *sockets;
     /* Some process shares its descriptors with another, so one thread no longer means one user. */
     _Atomic bool shares_descriptors;
     _Atomic bool has_executed;

@@ -18,16 +18,17 @@ static int socket_option(int socket, int name) {
     return value;
 }
 
-static bool is_at(const char *path, const struct stat *file) {
+static bool is_at(int socket, const struct stat *file) {
     struct stat named;
-    return stat(path, &named) == 0 && named.st_dev == file->st_dev && named.st_ino == file->st_ino;
+    return fstat(socket, &named) == 0 && named.st_dev == file->st_dev &&
+           named.st_ino == file->st_ino;
 }
 
 static bool is_opened(const struct supervisor *supervisor, const struct stat *file) {
     const struct supervision *plan = &supervisor->plan;
     for (size_t i = 0; i < plan->sockets.count; i++)
-        if (is_at(plan->sockets.items[i], file)) return true;
-    return plan->guarded_socket && is_at(plan->guarded_socket, file) &&
+        if (is_at(supervisor->sockets[i], file)) return true;
+    return plan->guarded_socket && is_at(supervisor->sockets[plan->sockets.count], file) &&
            plan->observer.may_use_guarded(plan->observer.context, plan->guarded_socket);
 }
 

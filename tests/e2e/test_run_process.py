@@ -208,6 +208,17 @@ def test_sockets_opens_one_and_the_desktop_opens_all(anyone, services):
     assert done.stdout.count("reached") == 5
 
 
+def test_another_socket_cannot_take_an_opened_ones_name(anyone, services):
+    anyone.configure(sockets=[f"{services}/datagrams", f"{services}/later"])
+    done = anyone.python("""
+        import os, socket, sys
+        os.chdir(sys.argv[1])
+        os.link("stream", "later"), os.remove("datagrams"), os.symlink("stream", "datagrams")
+        print([socket.socket(socket.AF_UNIX).connect_ex(name) for name in ("later", "datagrams")])
+    """, services)
+    assert done.stdout == "[13, 13]\n"
+
+
 def test_swapping_the_address_under_a_call_reaches_no_host_socket(anyone, services):
     done = anyone.python("""
         import ctypes, socket, sys, threading
