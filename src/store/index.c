@@ -9,8 +9,9 @@
 
 #define VALUE_MAX 255
 #define HEAD_SIZE 9
-#define OFFSETS_MAX 2000 /* They fit one page. Beyond that, reading the block is about as quick. \
-                          */
+#define OFFSETS_MAX                                                              \
+    2000 /* They fit one page. Beyond that, reading the block is about as quick. \
+          */
 /* Stands for a value that is too long, or that an outcome in a later block may still change. */
 #define ANY_VALUE STR("\xff")
 
