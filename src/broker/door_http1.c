@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "broker/auth.h"
+#include "broker/door_socks5.h"
 #include "broker/exchange.h"
 #include "broker/refusal.h"
 #include "broker/target.h"
@@ -108,6 +109,8 @@ static enum step read_head(struct door_http1 *self) {
                              "there are over limits.connections connections");
     bool changed = queue_len(&client->in) < parser->limit + 2 && stream_fill(client);
     struct str in = queue_view(&client->in);
+    if (!self->tunnel && socks5_starts(in))
+        return session_hand_over(session, door_socks5_new(session));
     struct http_head *head;
     enum parse result = http1_parse_request(parser, &in, &head);
     if (result == PARSE_MORE) return await_head(self, changed);

@@ -12,7 +12,7 @@ static void advise_on_secret(const struct secret *secret, struct arena *arena,
     if (secret->file && stat(secret->file, &info) == 0 && S_ISREG(info.st_mode) &&
         (info.st_mode & S_IROTH))
         ADVISE("%s: every user can read %s; run chmod 600 on it", secret->label, secret->file);
-    if (!secret_is_distinct(secret))
+    if (secret_has_source(secret) && !secret_is_distinct(secret))
         ADVISE("%s: the value has under %d characters, too few to recognize in other text, so it "
                "is never masked; use a longer one",
                secret->label, SECRET_DISTINCT_MIN);

@@ -18,7 +18,7 @@ http {{
     client_max_body_size 0;
     types {{ text/html html; application/json json; }}
     server {{
-        listen {address}:80; listen {address}:443 ssl;
+        listen {address}:80; listen {address}:443 ssl http2;
         ssl_certificate {certificate}; ssl_certificate_key {certificate};
         root {folder}/files;
         location = /private {{
