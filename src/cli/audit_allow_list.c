@@ -13,7 +13,7 @@
 
 /* The names in the tallies are rules as the config spells them. */
 struct history {
-    struct tally web, direct, refused;
+    struct tally web, direct, host_ports, refused;
     struct tally parents; /* Its events count hosts. */
     struct tally allow;
     struct buf suffixes;
@@ -23,9 +23,17 @@ struct history {
 static void take(const struct record *event, void *arg) {
     struct history *history = arg;
     struct host host;
-    if (!event->port || event->port > UINT16_MAX || !host_parse(event->host, &host)) return;
+    if (!event_is_traffic(event) || !event->port || event->port > UINT16_MAX ||
+        !host_parse(event->host, &host))
+        return;
     char authority[AUTHORITY_TEXT_SIZE], target[AUTHORITY_TEXT_SIZE + 32];
-    if (event_passed(event) && str_eq(event->reason, STR("direct_granted"))) {
+    if (str_eq(event->rule, STR("network.host_ports"))) {
+        snprintf(target, sizeof target, "%" PRIu64, event->port);
+        tally_add(&history->host_ports, str_of(target), event);
+        return;
+    }
+    if (event_passed(event) && str_eq(event->reason, STR("direct_granted")) &&
+        !str_in(event->protocol, "http https tls")) {
         snprintf(target, sizeof target, "%.*s://%s", STR_ARG(str_first(event->protocol, 16)),
                  authority_format(&host, (uint16_t)event->port, authority));
         tally_add(&history->direct, str_of(target), event);
@@ -118,6 +126,9 @@ static void print_yaml(const struct history *history, const char *profile) {
     }
     if (history->direct.count) output_line("      direct:");
     for (size_t i = 0; i < history->direct.count; i++) print_rule("-", history->direct.items[i]);
+    if (history->host_ports.count) output_line("      host_ports:");
+    for (size_t i = 0; i < history->host_ports.count; i++)
+        output_line("        - %s", history->host_ports.items[i]->name);
 }
 
 static json_t *names_of(const struct tally *tally) {
@@ -128,8 +139,8 @@ static json_t *names_of(const struct tally *tally) {
 }
 
 static void history_free(struct history *history) {
-    struct tally *tallies[] = {&history->web, &history->direct, &history->refused,
-                               &history->parents, &history->allow};
+    struct tally *tallies[] = {&history->web,     &history->direct,  &history->host_ports,
+                               &history->refused, &history->parents, &history->allow};
     for (size_t i = 0; i < COUNT(tallies); i++) tally_free(tallies[i]);
     table_free(&history->shared);
     buf_free(&history->suffixes);
@@ -140,7 +151,8 @@ bool suggest_allow_list(struct query *query) {
     const char *profile = call_option(call, "profile");
     AUTO(history_free) struct history history = {.suffixes = buf_with_limit(16 * MIB)};
     if (!scan_all(&query->scan, take, &history, &call->err)) return false;
-    if (!history.web.count && !history.direct.count && !history.refused.count)
+    if (!history.web.count && !history.direct.count && !history.host_ports.count &&
+        !history.refused.count)
         return error_set(&call->err, "no event that fits reached a host; run the agent first, or "
                                      "check the options with `postern audit list`");
     if (history.web.is_full)
@@ -152,8 +164,9 @@ bool suggest_allow_list(struct query *query) {
     tally_sort_by_events(&history.direct);
     tally_sort_by_events(&history.refused);
     if (call->json)
-        output_json(json_pack("{sososo}", "allow", names_of(&history.allow), "direct",
-                              names_of(&history.direct), "refused", names_of(&history.refused)));
+        output_json(json_pack(
+            "{sosososo}", "allow", names_of(&history.allow), "direct", names_of(&history.direct),
+            "host_ports", names_of(&history.host_ports), "refused", names_of(&history.refused)));
     else print_yaml(&history, profile ? profile : "default");
     return true;
 }

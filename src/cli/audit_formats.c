@@ -11,6 +11,11 @@
 
 static bool is_blocked(const struct record *event) { return str_eq(event->decision, STR("block")); }
 
+bool event_is_traffic(const struct record *event) {
+    return event->host.len && !str_eq(event->source, STR("admin")) &&
+           !str_eq(event->decision, STR("diagnostic"));
+}
+
 void csv_add_header(struct buf *out) {
 #define AS_COLUMN(id, name) "," #name
     buf_add(out, STR("seq,time" RECORD_TEXTS(AS_COLUMN)));
@@ -82,7 +87,7 @@ static void add_url(struct buf *out, const struct record *event) {
 }
 
 void squid_add_event(struct buf *out, const struct record *event) {
-    if (!event->host.len || str_eq(event->decision, STR("diagnostic"))) return;
+    if (!event_is_traffic(event)) return;
     uint64_t end_ms = event->time_ms + event->duration_ms;
     const char *result = is_blocked(event) ? "DENIED" : is_request(event) ? "MISS" : "TUNNEL";
     buf_printf(out,
@@ -154,7 +159,9 @@ void ocsf_add_event(struct buf *out, const struct record *event) {
     json_t *unmapped = json_object();
 #define UNMAPPED(X) \
     X(subject)      \
-    X(decision) X(source) X(backend) X(mode) X(protocol) X(credential) X(program) X(rule) X(path)
+    X(decision)     \
+    X(source)       \
+    X(backend) X(mode) X(protocol) X(credential) X(program) X(rule) X(host) X(path) X(approval)
 #define KEEP(name) \
     if (event->name.len) json_object_set_new(unmapped, #name, json_text(event->name));
     UNMAPPED(KEEP)
@@ -171,7 +178,7 @@ void ocsf_add_event(struct buf *out, const struct record *event) {
     int action = str_eq(event->decision, STR("diagnostic")) ? 0 : is_blocked(event) ? 2 : 1;
     json_object_update_new(object,
                            json_pack("{sisi}", "action_id", action, "disposition_id", action));
-    if (event->host.len) ocsf_add_network(object, event);
+    if (event_is_traffic(event)) ocsf_add_network(object, event);
     else ocsf_classify(object, 0, 0); /* Base Event. */
     output_add_json(out, object);
 }

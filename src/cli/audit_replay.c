@@ -30,11 +30,13 @@ static const struct profile *profile_of(const struct replay *replay, struct str 
 }
 
 static bool read_request(const struct record *event, struct request *request) {
-    static const enum protocol protocols[] = {PROTOCOL_HTTP, PROTOCOL_HTTPS, PROTOCOL_TLS};
-    *request = (struct request){.protocol = PROTOCOL_TCP, .port = (uint16_t)event->port};
-    for (size_t i = 0; i < COUNT(protocols); i++)
-        if (str_eq(event->protocol, str_of(protocol_name(protocols[i]))))
-            request->protocol = protocols[i];
+    /* A tunnel that was not refused for its port showed by its first bytes that it is not web. */
+    *request = (struct request){.protocol = protocol_of(event->protocol),
+                                .port = (uint16_t)event->port,
+                                .is_direct =
+                                    str_eq(event->protocol, STR("tcp")) &&
+                                    str_in(event->reason, "direct_granted direct_grant_required") &&
+                                    !str_eq(event->rule, STR("network.ports"))};
     if (protocol_is_http(request->protocol) && !str_eq(event->method, STR("CONNECT"))) {
         request->method = event->method;
         request->target = event->path;
@@ -48,18 +50,16 @@ static void take(const struct record *event, void *arg) {
     struct request request;
     if ((!passed &&
          !(str_eq(event->decision, STR("block")) && str_in(event->reason, RULE_REASONS))) ||
-        str_eq(event->source, STR("admin")) || !read_request(event, &request))
+        !event_is_traffic(event) || !read_request(event, &request))
         return;
     struct addresses answer = {.count = 1};
     struct judgement judgement;
-    policy_judge(profile_of(replay, event->subject), &replay->machine, &request,
+    struct profile profile = *profile_of(replay, event->subject);
+    profile.confines = event->run.len;
+    policy_judge(&profile, &replay->machine, &request,
                  ip_parse(event->address, &answer.items[0]) ? &answer : NULL, &judgement);
     replay->judged++;
     if (verdict_blocks(judgement.verdict) != passed) return;
-    /* Such a tunnel was refused for its first bytes, which the log does not hold. */
-    if (!passed && str_eq(event->reason, STR("direct_grant_required")) &&
-        request.protocol == PROTOCOL_TCP && !judgement.is_raw)
-        return;
     replay->changed++;
     char authority[AUTHORITY_TEXT_SIZE], change[AUTHORITY_TEXT_SIZE + 160];
     snprintf(change, sizeof change, "%s %s %.*s %s", decision_name(judgement.verdict.decision),

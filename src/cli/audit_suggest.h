@@ -1,6 +1,7 @@
 /* The two halves of `audit suggest`. Each reads the rest of the query's scan and prints. */
 #pragma once
 
+#include "cli/audit_formats.h"
 #include "cli/query.h"
 
 /* Prints config that allows what the events reached, and denies the rest. */

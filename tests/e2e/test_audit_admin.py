@@ -224,3 +224,32 @@ def test_two_commands_lead_from_watching_to_deny_by_default(postern, origin, dns
     assert postern.get("http://d.github.io/").refusal == (403, "host_not_allowed")
     assert '# - "d.github.io"' in postern("audit", "suggest").stdout
     assert "no event" in postern("audit", "suggest", "--subject", "nobody", status=1).stderr
+
+
+def test_a_runs_history_gives_direct_targets_and_host_ports(postern, origin, new_server):
+    new_server("db.example.com", 5432, lambda peer: peer.send(b"hello"))
+    for target in "postgres://db.example.com:5432", "tcp://unused.example.com:7":
+        postern("grant", "--subject", "sh", target)
+    with socket.create_server(("127.0.0.1", 0)) as local:
+        port = local.getsockname()[1]
+        postern.sh(f"curl -s {origin.https()}; curl -sm 5 telnet://db.example.com:5432; "
+                   f"curl -sm 0.5 localhost:{port}; true",
+                   flags=["--host-port", port])
+    strict = postern.write("strict.yaml", postern("audit", "suggest", "--subject", "sh").stdout)
+    assert yaml.safe_load(strict.read_text())["profiles"]["default"]["network"] == {
+        "default": "deny", "allow": [origin.name], "direct": ["postgres://db.example.com:5432"],
+        "host_ports": [port]}
+    assert "0 of 3 events" in postern("audit", "suggest", "--against", strict).stderr
+    assert "unused" not in postern("audit", "export", "--format", "squid").stdout
+
+
+def test_fifty_brief_runs_at_once_all_reach_a_follower(postern):
+    postern.run("true")
+    tail = postern.spawn(postern.binary, "audit", "tail", "-f", "-n1", "--json")
+    runs = {json.loads(tail.stdout.readline())["run"]}
+    children = [postern.spawn(postern.binary, "run", "--", "true", cwd=postern.folder("work"))
+                for _ in range(50)]
+    assert [(child.communicate()[1], child.returncode) for child in children] == [("", 0)] * 50
+    while len(runs) < 51:
+        runs.add(json.loads(tail.stdout.readline())["run"])
+    postern("audit", "verify")
