@@ -1,0 +1,110 @@
+#include "console/console.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "cli/command.h"
+#include "cli/output.h"
+
+struct desk {
+    const struct call *call;
+    struct store store;
+    struct console console;
+    struct event_base *base;
+    struct event *keyboard, *stops[3];
+};
+
+/* A file, or a service's log, may be readable from inside a sandbox. */
+static bool stdout_is_private(void) {
+    struct stat info;
+    return isatty(STDOUT_FILENO) || (fstat(STDOUT_FILENO, &info) == 0 && S_ISFIFO(info.st_mode));
+}
+
+static void announce(const struct desk *desk) {
+    const struct access *access = &desk->console.access;
+    AUTO(arena_free) struct arena arena = {0};
+    const char *link = stdout_is_private() ? access->link : NULL;
+    const char *file = arena_printf(&arena, "%s/%s", desk->store.path, access->file);
+    if (desk->call->json)
+        output_json(json_pack("{ss?so}", "url", link, "url_file", json_text(str_of(file))));
+    else if (link) output_line("%s", link);
+    else output_line("The link is in %s", file);
+    fflush(stdout);
+}
+
+static void on_keyboard(evutil_socket_t fd, UNUSED short what, void *arg) {
+    struct desk *desk = arg;
+    char line[256];
+    struct error err;
+    if (read(fd, line, sizeof line) <= 0) {
+        event_del(desk->keyboard); /* The end of input, or a job in the background. */
+        return;
+    }
+    if (!access_renew(&desk->console.access, &err)) log_line("%s", err.text);
+    announce(desk);
+}
+
+static void on_stop(UNUSED evutil_socket_t number, UNUSED short what, void *base) {
+    event_base_loopbreak(base);
+}
+
+static struct event *watch(struct desk *desk, int source, short what, event_callback_fn run,
+                           void *arg) {
+    struct event *event =
+        must_have(event_new(desk->base, source, (short)(what | EV_PERSIST), run, arg));
+    event_add(event, NULL);
+    return event;
+}
+
+static void desk_close(struct desk *desk) {
+    for (size_t i = 0; i < COUNT(desk->stops); i++)
+        if (desk->stops[i]) event_free(desk->stops[i]);
+    if (desk->keyboard) event_free(desk->keyboard);
+    console_close(&desk->console);
+    event_base_free(desk->base);
+    store_close(&desk->store);
+}
+
+static int run(struct call *call) {
+    const char *text = call_option(call, "port");
+    uint64_t port = 0;
+    if (text && !str_to_number(str_of(text), 10, UINT16_MAX, &port)) {
+        error_format(&call->err, "--port needs a number up to 65535, not \"%s\"", text);
+        return call_misuse(call);
+    }
+    prctl(PR_SET_DUMPABLE, 0);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGTTIN, SIG_IGN);
+    AUTO(desk_close) struct desk desk = {.call = call, .base = must_have(event_base_new())};
+    if (!store_open(&desk.store, call->config.state_dir, &call->err) ||
+        !console_open(&desk.console, desk.base, &desk.store, (uint16_t)port, &call->err))
+        return call_fail(call);
+    static const int stops[] = {SIGINT, SIGTERM, SIGHUP};
+    for (size_t i = 0; i < COUNT(stops); i++)
+        desk.stops[i] = watch(&desk, stops[i], EV_SIGNAL, on_stop, desk.base);
+    if (isatty(STDIN_FILENO)) {
+        desk.keyboard = watch(&desk, STDIN_FILENO, EV_READ, on_keyboard, &desk);
+        log_line("open this link, which works once; press Enter for another, or Ctrl-C to stop");
+    }
+    announce(&desk);
+    event_base_dispatch(desk.base);
+    return EXIT_SUCCESS;
+}
+
+static const struct option options[] = {
+    {"port", "PORT", "listen on this loopback port (default: any free one)"},
+    {0},
+};
+
+const struct command command_console = {
+    .name = "console",
+    .usage = "[OPTION...]",
+    .summary = "Serve a web page with the log, approvals, grants and the trash",
+    .options = options,
+    .run = run,
+};
