@@ -167,6 +167,8 @@ static void forget_old_journals(struct txn *txn) {
 }
 
 static bool commit(struct store *store, struct source *sources, size_t count, struct error *err) {
+    EVP_MD_free(
+        EVP_MD_fetch(NULL, "SHA256", NULL)); /* OpenSSL's slow start must not hold the lock. */
     AUTO(txn_abort) struct txn txn = txn_write(store);
     for (size_t i = 0; i < count; i++) gather(&txn, &sources[i]);
     merge(&txn, sources, count);

@@ -16,6 +16,7 @@
 #define GATHER_MS 100
 #define RETRY_MS 1000
 #define IDLE_MS ((int)MINUTE_MS) /* Records grow old while nothing is written, too. */
+#define YIELDS_MAX 50
 #define PRUNE_STEP 16384
 #define ENTRY_BYTES_MIN 32
 
@@ -29,6 +30,7 @@ struct recorder {
     _Atomic int wish;
     _Atomic bool stopping;
     bool has_folded;
+    unsigned yields; /* How many folds in a row it has put off. */
     size_t count;
     struct journal journals[];
 };
@@ -58,6 +60,14 @@ static void rest(struct recorder *recorder, enum wish wish, int timeout_ms) {
     recorder->wish = WAKE_NEVER;
 }
 
+/* With little to fold it stays out of the queue for the lock, where it could not be stopped. */
+static bool yields(struct recorder *recorder) {
+    bool does = recorder->yields < YIELDS_MAX && backlog(recorder) < 64 * KIB &&
+                store_is_busy(recorder->store);
+    recorder->yields = does ? recorder->yields + 1 : 0;
+    return does;
+}
+
 static void *keep_folding(void *arg) {
     struct recorder *recorder = arg;
     struct store *store = recorder->store;
@@ -67,6 +77,7 @@ static void *keep_folding(void *arg) {
          rest(recorder, WAKE_ON_RECORD, has_more ? 0 : IDLE_MS)) {
         rest(recorder, failing ? WAKE_NEVER : WAKE_WHEN_FILLING, failing ? RETRY_MS : GATHER_MS);
         if (recorder->stopping) return NULL;
+        if (yields(recorder)) continue;
         recorder->has_folded = true;
         /* A step outruns the writers, whatever their speed. */
         uint64_t step = PRUNE_STEP + backlog(recorder) / ENTRY_BYTES_MIN;
@@ -95,7 +106,8 @@ static bool leave_journals(struct recorder *recorder) {
 
 static void recorder_free(struct recorder *recorder) {
     struct error err;
-    bool leaves = !recorder->has_folded && leave_journals(recorder);
+    bool leaves =
+        (!recorder->has_folded || store_is_busy(recorder->store)) && leave_journals(recorder);
     if (!leaves && !fold_journals(recorder->store, recorder->journals, recorder->count, true, &err))
         log_line("%s; the last records stay in the journal until then", err.text);
     for (size_t i = 0; i < recorder->count; i++) journal_close(&recorder->journals[i]);

@@ -17,6 +17,7 @@
 #define READERS_MAX 1024
 #define TABLES_MAX 32
 #define LOCK_WAIT_MS (5 * SECOND_MS)
+#define QUEUE_WAIT_MS (30 * SECOND_MS)
 
 struct stored_number number_to_stored(uint64_t number) {
     struct stored_number stored;
@@ -41,15 +42,34 @@ struct txn txn_read(struct store *store) {
     return txn;
 }
 
-/* LMDB's own lock cannot be tried, and a stopped process might hold it for ever. */
-static int lock_writers(int lock) {
-    uint64_t deadline = clock_steady_ms() + LOCK_WAIT_MS;
+static size_t last_commit(const struct store *store) {
+    MDB_envinfo info = {0};
+    mdb_env_info(store->env, &info);
+    return info.me_last_txnid;
+}
+
+/* LMDB's own lock cannot be tried, and a stopped process might hold it for ever. While others
+ * commit, none is stopped: there is only a queue. */
+static int lock_writers(const struct store *store, int lock) {
+    uint64_t start_ms = clock_steady_ms(), moved_ms = start_ms;
+    size_t seen = last_commit(store);
     for (uint64_t pause_ms = 1; flock(lock, LOCK_EX | LOCK_NB) != 0;
          pause_ms = MIN(pause_ms + 1, 10)) {
-        if (errno != EWOULDBLOCK || clock_steady_ms() > deadline) return errno;
+        if (errno != EWOULDBLOCK) return errno;
+        uint64_t now_ms = clock_steady_ms();
+        size_t commit = last_commit(store);
+        if (commit != seen) moved_ms = now_ms;
+        seen = commit;
+        if (now_ms > moved_ms + LOCK_WAIT_MS || now_ms > start_ms + QUEUE_WAIT_MS)
+            return EWOULDBLOCK;
         clock_sleep_ms(pause_ms);
     }
     return 0;
+}
+
+bool store_is_busy(const struct store *store) {
+    AUTO(fd_close) int lock = openat(store->folder, STORE_LOCK_FILE, O_RDONLY | O_CLOEXEC);
+    return lock >= 0 && flock(lock, LOCK_SH | LOCK_NB) != 0;
 }
 
 static int open_lock(const struct store *store) {
@@ -63,7 +83,7 @@ void store_nudge(const struct store *store) {
 
 struct txn txn_write(struct store *store) {
     struct txn txn = {.store = store, .lock = open_lock(store)};
-    txn.failure = txn.lock < 0 ? errno : lock_writers(txn.lock);
+    txn.failure = txn.lock < 0 ? errno : lock_writers(store, txn.lock);
     if (!txn.failure) txn.failure = mdb_txn_begin(store->env, NULL, 0, &txn.handle);
     return txn;
 }

@@ -54,12 +54,14 @@ void store_close(struct store *store);
 /* A non-blocking descriptor that is readable after any process commits or leaves a journal, or -1.
  * Read it empty. */
 int store_watch(const struct store *store);
+/* Whether a writer would have to wait now. */
+bool store_is_busy(const struct store *store);
 /* Wakes the watchers without a commit. */
 void store_nudge(const struct store *store);
 
 /* Keep a reader short: while it lasts, freed pages cannot be used again. */
 struct txn txn_read(struct store *store);
-/* Waits a few seconds for other writers, then fails. */
+/* Waits a few seconds for a writer that is stuck, and longer for a queue of them, then fails. */
 struct txn txn_write(struct store *store);
 /* Commits a writer to disk. After a failure, or for a reader, it only ends the transaction. */
 MUST_USE bool txn_finish(struct txn *txn, struct error *err);

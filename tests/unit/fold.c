@@ -241,6 +241,23 @@ TEST(brief_processes_leave_few_journals_and_lose_nothing) {
     assert_int_equal(count_journals(), COUNT(journals));
 }
 
+TEST(a_recorder_leaves_its_journal_and_wakes_readers_while_the_store_is_busy) {
+    AUTO(txn_abort) struct txn other = txn_write(&store);
+    struct recorder *recorder = recorder_start(&store, 1, MIB, &err);
+    check_ok(recorder, err);
+    assert_true(recorder_write(recorder, 0, &(struct record){.time_ms = 1}, 0));
+    clock_sleep_ms(300);
+    size_t before = count_journals();
+    AUTO(fd_close) int changes = store_watch(&store);
+    recorder_stop(recorder);
+    assert_int_equal(count_journals(), before);
+    char events[KIB];
+    assert_true(read(changes, events, sizeof events) > 0);
+    txn_abort(&other);
+    check_ok(fold_folder(&store, false, &err), err);
+    check_events("1:0 ");
+}
+
 TEST(more_dead_journals_than_one_fold_takes_are_all_folded) {
     for (uint64_t id = 1; id <= 260; id++) {
         journal_close(&journals[0]);
@@ -329,6 +346,7 @@ int main(void) {
         WITH_FIXTURE(a_damaged_entry_leaves_a_diagnostic_and_hides_none_after_it),
         WITH_FIXTURE(entries_that_reached_the_disk_before_their_header_are_kept),
         WITH_FIXTURE(brief_processes_leave_few_journals_and_lose_nothing),
+        WITH_FIXTURE(a_recorder_leaves_its_journal_and_wakes_readers_while_the_store_is_busy),
         WITH_FIXTURE(more_dead_journals_than_one_fold_takes_are_all_folded),
         WITH_FIXTURE(any_order_of_writes_and_folds_gives_one_chain),
         WITH_FIXTURE(a_recorder_keeps_each_record_while_another_folder_competes),
