@@ -45,7 +45,7 @@ function questionCard({ id, about }, reasons) {
   return make("li", "entry card audit",
     make("div", "",
       make("p", "target", describe(about)),
-      about.detail ? make("p", "", capital(about.detail)) : null,
+      about.detail ? make("p", "target", about.detail) : null,
       make("p", "", reasons[about.reason ?? ""]?.meaning ?? about.reason),
       about.protocol === "ssh"
         ? make("p", "", "Runs of this subject that start while a grant lasts can use your ssh-agent.")
