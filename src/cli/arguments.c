@@ -86,7 +86,7 @@ bool arguments_parse(struct call *call, const struct command *const *commands, c
             if (!take_option(call, &argv)) return false;
         } else if (call->command) {
             ARENA_PUSH(&call->arena, &call->arguments, *argv);
-            takes_options &= !call->command->wrapper_failure;
+            takes_options &= !call->command->wrapper_failure || call->command->needs_dashes;
             argv++;
         } else if (!name && strcmp(*argv, "help") == 0) {
             ARENA_PUSH(&call->arena, &call->settings, (struct setting){*argv, ""});

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/path.h"
+#include "config/parent.h"
 #include "net/socket.h"
 
 /* Where gpg looks for it. */
@@ -45,24 +46,26 @@ bool blueprint_make(struct blueprint *blueprint, const struct launch *launch, st
     const struct profile *profile = launch->profile;
     const struct confinement *rules = &profile->confinement;
     struct arena *arena = &launch->call->arena;
-    bool is_own = rules->mode != MODE_LOCAL_AUDIT, is_controlled = rules->mode == MODE_CONTROLLED;
+    bool is_own = rules->mode != MODE_LOCAL_AUDIT;
+    bool is_controlled = rules->mode == MODE_CONTROLLED && !launch->is_broker_only;
     bool desktop = confinement_shows_desktop(rules);
     if (!is_own && !rules->supervise)
         return error_set(err, "local-audit records through the supervisor, and the profile has "
                               "supervise: false; use --mode controlled");
     if (!is_own && profile->credentials.count)
         log_line("local-audit uses no proxy, so no credential is added");
+    if (is_controlled && !parent_inherit(&launch->call->config, err)) return false;
     blueprint->layout = (struct layout){.config = &launch->call->config,
                                         .rules = rules,
                                         .workspace = launch->workspace,
-                                        .keeps_workspace = launch->keeps_workspace,
+                                        .shares = launch->shares,
                                         .has_ca = is_controlled,
                                         .arena = arena};
     blueprint->spec = (struct sandbox_spec){
         .mounts = &blueprint->layout.plan,
         .network = {.is_own = is_own,
-                    .has_proxy = is_own,
-                    .has_resolver = is_own,
+                    .has_proxy = is_own && !launch->is_broker_only,
+                    .has_resolver = is_own && !launch->is_broker_only,
                     .captures = is_controlled,
                     .host_ports = is_controlled ? profile->network.host_ports : (struct ports){0}},
         .filter = {rules->supervise, !desktop, is_own},
@@ -71,6 +74,11 @@ bool blueprint_make(struct blueprint *blueprint, const struct launch *launch, st
         .folder = launch->folder,
     };
     find_sockets(blueprint, &rules->sockets);
+    const char *agent = getenv("SSH_AUTH_SOCK");
+    blueprint->guards_ssh_agent = is_controlled && rules->supervise && !desktop &&
+                                  !blueprint->ssh_agent && agent && agent[0] == '/';
+    if (blueprint->guards_ssh_agent) /* Last, since the supervisor must not take it as open. */
+        ARENA_PUSH(arena, &blueprint->layout.sockets, blueprint->ssh_agent = agent);
     return layout_make(&blueprint->layout, err) && publish(&blueprint->spec, launch, err);
 }
 

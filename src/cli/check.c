@@ -45,6 +45,10 @@ static int run(struct call *call) {
     bool ok = config_load(config, call_option(call, "config"), call_option(call, "state-dir"),
                           &call->err) &&
               config_check_listen(config, &call->err) && service_load_secrets(config, &call->err);
+    struct tls *tls = tls_new(NULL, NULL);
+    ok = ok &&
+         (!config->key || tls_load_listener(tls, config->certificate, config->key, &call->err));
+    tls_free(tls);
     struct strings advice = ok ? config_advise(config, &call->arena) : (struct strings){0};
     if (ok) advise_on_places(call, &advice);
     if (call->json) print_json(call, ok, &advice);

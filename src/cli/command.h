@@ -41,8 +41,10 @@ struct command {
     /* Its arguments are a command line, so its options end at the first. It then keeps every exit
      * status but this one for that command. */
     int wrapper_failure;
+    bool needs_dashes; /* Its options go on up to "--" all the same. */
 };
 
+extern const struct command command_skill_check, command_skill_run, command_fetch;
 extern const struct command command_run, command_doctor, command_trash_list, command_trash_restore,
     command_trash_empty;
 

@@ -3,6 +3,7 @@
 #include "cli/explain.h"
 #include "cli/output.h"
 #include "net/local.h"
+#include "policy/concern.h"
 #include "policy/policy.h"
 #include "proto/http.h"
 
@@ -76,6 +77,8 @@ static int explain_url(struct call *call, const struct profile *profile) {
 
     policy_judge(profile, &machine, &found.request, answer.count ? &answer : NULL,
                  &found.judgement);
+    if (protocol_is_http(found.request.protocol))
+        found.judgement.verdict = policy_preview(profile, &found.request, found.judgement.verdict);
     bool passes = !verdict_blocks(found.judgement.verdict);
     found.inspects = passes && found.request.protocol == PROTOCOL_HTTPS &&
                      policy_inspects(profile, &found.request);

@@ -6,6 +6,7 @@
 #include "base/path.h"
 #include "base/units.h"
 #include "cli/launch.h"
+#include "cli/launch_grants.h"
 
 const struct option launch_options[] = {
     {"mode", "MODE", "controlled (the default), local-audit or offline"},
@@ -14,6 +15,7 @@ const struct option launch_options[] = {
     {"profile", "NAME", "the profile to run under (default: default)"},
     {"subject", "NAME", "who this is in the log (default: the command's name)"},
     {"allow", "HOST", "allow this host too; may be repeated"},
+    {"direct", "PROTOCOL://HOST:PORT", "grant this target for the run; may be repeated"},
     {"publish", "PORT", "show this port of the run on the host's loopback; may be repeated"},
     {"host-port", "PORT", "let the run reach this port of the host's loopback; may be repeated"},
     {"timeout", "DURATION", "end the command after so long, like 30s"},
@@ -98,7 +100,7 @@ bool launch_read_options(struct launch *launch, struct call *call) {
     profile->confines = true;
     if (timeout && !units_parse_duration(str_of(timeout), &launch->timeout_ms, &call->err))
         return error_wrap(&call->err, "--timeout");
-    return read_hosts(call, &profile->network.allow) &&
+    return read_hosts(call, &profile->network.allow) && launch_read_direct(call, profile) &&
            read_ports(call, "host-port", &profile->network.host_ports) &&
            read_ports(call, "publish", &launch->published) && check_ports(launch, &call->err) &&
            read_folders(launch, call);

@@ -6,29 +6,19 @@
 #include "cli/arguments.h"
 
 static const struct command *const commands[] = {
-    &command_run,
-    &command_serve,
-    &command_audit_list,
-    &command_audit_tail,
-    &command_audit_stats,
-    &command_audit_verify,
-    &command_audit_export,
-    &command_audit_suggest,
-    &command_approvals,
-    &command_approve,
-    &command_deny,
-    &command_grant,
-    &command_grants,
-    &command_revoke,
-    &command_trash_list,
-    &command_trash_restore,
-    &command_trash_empty,
-    &command_explain,
-    &command_check,
-    &command_doctor,
-    &command_ca,
-    &command_token,
-    NULL,
+    &command_run,           &command_serve,
+    &command_skill_check,   &command_skill_run,
+    &command_fetch,         &command_audit_list,
+    &command_audit_tail,    &command_audit_stats,
+    &command_audit_verify,  &command_audit_export,
+    &command_audit_suggest, &command_approvals,
+    &command_approve,       &command_deny,
+    &command_grant,         &command_grants,
+    &command_revoke,        &command_trash_list,
+    &command_trash_restore, &command_trash_empty,
+    &command_explain,       &command_check,
+    &command_doctor,        &command_ca,
+    &command_token,         NULL,
 };
 
 /* Otherwise a store or a socket would take the number of a closed stream, and get its output. */
@@ -56,7 +46,10 @@ static int dispatch(struct call *call, char **argv) {
 int main(int argc, char **argv) {
     fill_standard_streams();
     struct call call = {0};
-    int status = dispatch(&call, argv + (argc > 0));
+    /* A run has postern under these names, for skills that start it with no arguments. */
+    bool is_helper =
+        str_in(str_after_last(str_of(argv[0]), '/'), "postern-fetch agentvis-broker-fetch");
+    int status = dispatch(&call, is_helper ? (char *[]){"fetch", NULL} : argv + (argc > 0));
     if (fflush(stdout) != 0 || ferror(stdout)) {
         error_format_sys(&call.err, errno, "cannot write the output");
         status = call_fail(&call);

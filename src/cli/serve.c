@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/log.h"
+#include "broker/door_tls.h"
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/service.h"
@@ -28,6 +29,7 @@ static bool read_listen(struct call *call) {
 static bool open_listeners(struct call *call, struct listeners *listeners) {
     for (size_t i = 0; i < call->config.listen.count; i++) {
         struct listener listener = {.endpoint = call->config.listen.items[i]};
+        if (call->config.certificate) listener.open = door_tls_open;
         listener.fd = socket_listen(&listener.endpoint, &call->err);
         if (listener.fd < 0)
             return error_hint(&call->err, "choose another with --listen or the listen key");
@@ -68,6 +70,7 @@ static int run(struct call *call) {
     if (!service_open(&service, config, 0, JOURNAL_SIZE, err) ||
         !feed_start(&service.feed, &service.store, &config->audit, err) ||
         !ca_open(&service.ca, config->state_dir, err) || !tls_prepare(broker->tls, err) ||
+        (config->key && !tls_load_listener(broker->tls, config->certificate, config->key, err)) ||
         !open_listeners(call, &broker->listeners) || !broker_start(broker, err))
         return call_fail(call);
     announce(call, &broker->listeners);

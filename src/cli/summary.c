@@ -19,8 +19,8 @@ static void add_place(struct buf *line, const struct record *record) {
     if (record->port) buf_printf(line, ":%ju", (uintmax_t)record->port);
 }
 
-static bool is_loopback(struct str address) {
-    return str_starts(address, STR("127.")) || str_eq(address, STR("::1"));
+static bool is_loopback(struct str host) {
+    return str_in(host, "localhost 127.0.0.1 ::1");
 }
 
 /* The flag or key that would allow it. */
@@ -28,7 +28,7 @@ static void add_fix(struct buf *line, const struct record *record) {
     enum reason reason = reason_of(record);
     if (reason == REASON_HOST_NOT_ALLOWED) {
         buf_printf(line, "--allow %.*s, or network.allow", STR_ARG(record->host));
-    } else if (reason == REASON_PRIVATE_ADDRESS && is_loopback(record->address)) {
+    } else if (reason == REASON_PRIVATE_ADDRESS && is_loopback(record->host)) {
         buf_printf(line, "--host-port %ju, or network.host_ports", (uintmax_t)record->port);
     } else if (reason == REASON_PRIVATE_ADDRESS && record->address.len) {
         buf_printf(line, "network.allow_ranges: [%.*s]", STR_ARG(record->address));
@@ -38,6 +38,8 @@ static void add_fix(struct buf *line, const struct record *record) {
         buf_add(line, STR(", or --allow "));
         add_place(line, record);
         buf_add(line, STR(" for a web server"));
+    } else if (record->host.len && str_ends(record->reason, STR("_confirmation_required"))) {
+        buf_printf(line, "change %.*s", STR_ARG(record->rule));
     } else if (reason == REASON_NETWORK_OFFLINE) {
         buf_add(line, STR("--mode controlled"));
     } else if (reason == REASON_PROTECTED_PATH) {
@@ -62,6 +64,8 @@ static void describe(struct buf *line, const struct record *record) {
     buf_printf(line, ": %.*s", STR_ARG(record->reason));
     if (record->detail.len) buf_printf(line, " (%.*s)", STR_ARG(record->detail));
     buf_add(line, STR("; to allow: "));
+    if (record->approval.len)
+        buf_printf(line, "`postern approve %.*s`, or ", STR_ARG(record->approval));
     add_fix(line, record);
 }
 
@@ -92,5 +96,11 @@ void summary_print(struct summary *summary) {
     if (summary->others)
         log_line("refused %ju more; see `postern audit list --decision block`",
                  (uintmax_t)summary->others);
+    summary->others = 0;
+}
+
+void summary_forget(struct summary *summary) {
+    for (size_t i = 0; i < SUMMARY_LINES_MAX; i++) free(summary->lines[i].text);
+    memset(summary->lines, 0, sizeof summary->lines);
     summary->others = 0;
 }

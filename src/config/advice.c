@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "config/parent.h"
 #include "policy/policy.h"
 
 #define ADVISE(...) ARENA_PUSH(arena, advice, arena_printf(arena, __VA_ARGS__))
@@ -53,11 +54,46 @@ static void advise_on_credential(const struct config *config, const struct crede
             credential->secret->label, credential->id);
 }
 
+static void advise_on_parent(const struct parent *parent, struct arena *arena,
+                             struct strings *advice) {
+    if (parent && parent->resolve == RESOLVE_PARENT)
+        ADVISE(
+            "%s: the parent resolves names, so postern cannot refuse one that leads to a private "
+            "or metadata address, nor apply deny_ranges to it; have the parent refuse those, or "
+            "use network.default: deny",
+            parent->place);
+    if (parent && parent->resolve == RESOLVE_BOTH)
+        ADVISE("%s: the parent resolves names again, and may get an address that postern has not "
+               "vetted; have it refuse private and metadata addresses",
+               parent->place);
+}
+
+static void advise_on_vpn(const struct config *config, struct arena *arena,
+                          struct strings *advice) {
+    for (size_t i = 0; i < config->profiles.count; i++)
+        if (config->profiles.items[i]->network.fake_ip)
+            ADVISE("profile %s: with network.fake_ip the VPN picks each name's real address, so "
+                   "postern cannot refuse a private one; have the VPN refuse those",
+                   config->profiles.items[i]->name);
+}
+
 struct strings config_advise(const struct config *config, struct arena *arena) {
     struct strings advice = {0};
+    advise_on_parent(config->parent, arena, &advice);
+    advise_on_vpn(config, arena, &advice);
     for (size_t i = 0; i < config->secrets.count; i++)
         advise_on_secret(config->secrets.items[i], arena, &advice);
     for (size_t i = 0; i < config->credentials.count; i++)
         advise_on_credential(config, config->credentials.items[i], arena, &advice);
+    for (size_t i = 0; i < config->profiles.count; i++) {
+        const struct profile *profile = config->profiles.items[i];
+        if (profile->counts_on_confirm && !profile->network.inspect.any &&
+            (config->listen_place || config->clients.count))
+            ARENA_PUSH(arena, &advice,
+                       arena_printf(arena,
+                                    "profile %s: `serve` applies confirm only to plain HTTP and to "
+                                    "hosts that it inspects; set network.inspect to \"*\" for all",
+                                    profile->name));
+    }
     return advice;
 }

@@ -17,6 +17,7 @@ struct credential {
     struct strings host_names;     /* The same, as "host:port". */
     struct strings methods, paths; /* None: any. */
     bool exclusive;
+    bool is_withheld;           /* From a skill that does not declare it: it is never sent. */
     const char *header, *query; /* One is set. */
     const char *prefix, *basic_user;
     const char *basic_host; /* If set, basic_user is for this host and prefix for the others. */
@@ -51,6 +52,7 @@ struct network_rules {
     bool has_overrides, grants_ssh; /* Whether a rule has `confirm`, and one is for ssh://. */
     struct remotes remotes;         /* Those that a run's workspace had at the start. */
     struct ranges allow_ranges, deny_ranges;
+    bool fake_ip; /* A VPN answers DNS from 198.18.0.0/15. */
     struct ports ports;
     struct ports host_ports; /* On this machine's loopback, for a run. */
 };
@@ -60,8 +62,11 @@ struct profile {
     struct credentials credentials;
     struct network_rules network;
     enum action confirm[CATEGORY_COUNT];
+    bool counts_on_confirm; /* The config sets one of them to more than allow. */
     struct confinement confinement;
     struct screening screening;
+    /* Set for requests that name a credential: all that they may reach, and only by HTTPS. */
+    const struct rules *borrowed_hosts;
     bool confines; /* A run sets this on its profile: its one client is in a sandbox. */
 };
 

@@ -25,7 +25,7 @@ static const char of_bundle[] =
     "NIX_SSL_CERT_FILE HTTPLIB2_CA_CERTS";
 static const char of_caches[] = "XDG_CACHE_HOME GOCACHE GOMODCACHE npm_config_cache PIP_CACHE_DIR "
                                 "UV_CACHE_DIR YARN_CACHE_FOLDER CARGO_HOME GRADLE_USER_HOME "
-                                "DENO_DIR CCACHE_DIR";
+                                "DENO_DIR CCACHE_DIR CHROME_CONFIG_HOME";
 
 static struct str name_of(const char *variable) { return str_until(str_of(variable), "="); }
 
@@ -89,13 +89,21 @@ static void set_network(const struct environment_plan *plan, struct strings *var
                  arena_printf(arena, "http://127.0.0.1:%d", NETWORK_PROXY_PORT));
         set_each(variables, arena, "NO_PROXY no_proxy", "localhost,127.0.0.1,::1,0.0.0.0");
     }
+    if (plan->profile->confinement.mode != MODE_LOCAL_AUDIT)
+        set_each(variables, arena, "POSTERN_FETCH AGENTVIS_BROKER_FETCH", FETCH_HELPER);
     if (!plan->has_ca) return;
+    set_each(variables, arena, "AGENTVIS_BROWSER_PROXY_SERVER",
+             arena_printf(arena, "http://127.0.0.1:%d", NETWORK_PROXY_PORT));
     set_each(variables, arena, "NPM_CONFIG_CAFILE", NULL);
     set_each(variables, arena, of_bundle, OWN_FOLDER "/" OWN_BUNDLE);
     set_each(variables, arena, "NODE_EXTRA_CA_CERTS DENO_CERT", OWN_FOLDER "/" OWN_CA);
     for (size_t i = 0; i < plan->profile->credentials.count; i++) {
         const struct credential *credential = plan->profile->credentials.items[i];
+        if (credential->is_withheld) continue;
         set_each(variables, arena, credential->env, credential->placeholder);
+        if (!credential->sigv4) continue;
+        set_each(variables, arena, "AWS_SECRET_ACCESS_KEY", credential->placeholder);
+        set_each(variables, arena, "AWS_SESSION_TOKEN", NULL);
     }
 }
 

@@ -7,12 +7,21 @@
 /* The own files that are filled once the run's CA is made. */
 #define OWN_BUNDLE "bundle.pem"
 #define OWN_CA "ca.pem"
+#define OWN_JAVA_STORE "cacerts"
+#define OWN_NSS_STORE SPARE_FOLDER "/cert9.db"
+
+/* The host's paths that a skill gets, in place of the workspace. */
+struct shares {
+    const char *own;   /* Read-only, whatever else holds it. */
+    const char *start; /* The folder in which it starts. */
+    struct strings reads, writes;
+};
 
 struct layout {
     const struct config *config;
     const struct confinement *rules;
-    const char *workspace; /* Its real path. */
-    bool keeps_workspace;  /* The workspace gets only the rights that the rules list. */
+    const char *workspace;       /* Its real path. */
+    const struct shares *shares; /* NULL unless it runs a skill. */
     bool has_ca;
     struct strings sockets; /* The host's that are open to the run. */
     struct arena *arena;
@@ -33,5 +42,9 @@ void layout_add(struct layout *layout, enum mount_kind kind, const char *path, c
 const char *layout_add_host(struct layout *layout, enum mount_kind kind, const char *path);
 /* /dev, /proc, /run, the temporary folders and the settings that tell of the network. */
 void layout_add_system(struct layout *layout);
+/* Covers the roots of Java and Chromium. */
+void layout_add_trust_stores(struct layout *layout);
+/* The stores of the Java installations that a run is likely to use. */
+struct strings layout_java_stores(struct arena *arena);
 /* The bundles in which programs look for the system's roots. */
 struct strings layout_system_bundles(struct arena *arena);

@@ -191,6 +191,9 @@ static bool take_step(struct builder *builder, const struct mount_step *step) {
         /* A file of ours stands in for one that the host may lack. */
         return put(builder, copy_own(builder, step->source), step->path) ||
                (*step->source && errno == ENOENT);
+    case MOUNT_SPARE:
+        return put(builder, copy_tree(builder->own, SPARE_FOLDER, 0), step->path) ||
+               errno == ENOENT;
     case MOUNT_KERNEL:
         return put(builder,
                    new_file_system(step->source, is_pts ? "ptmxmode" : NULL, "666",
@@ -206,7 +209,7 @@ static bool take_step(struct builder *builder, const struct mount_step *step) {
 static bool make_own_files(int own, const struct mount_plan *plan) {
     if (!make_name(own, BLANK_FILE, S_IFREG, NULL) ||
         !make_name(own, BLANK_FOLDER, S_IFDIR, NULL) || !make_name(own, "cache", S_IFDIR, NULL) ||
-        !make_name(own, "bin", S_IFDIR, NULL))
+        !make_name(own, "bin", S_IFDIR, NULL) || !make_name(own, SPARE_FOLDER, S_IFDIR, NULL))
         return false;
     for (size_t i = 0; i < plan->files.count; i++) {
         const struct own_file *file = &plan->files.items[i];

@@ -5,6 +5,7 @@
 #include <net/if.h>
 #include <poll.h>
 #include <stdio.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -12,6 +13,7 @@
 #include "sandbox/kernel.h"
 #include "sandbox/netfilter.h"
 #include "sandbox/netlink.h"
+#include "sandbox/plan.h"
 
 #define LOOPBACK_INDEX 1
 #define BACKLOG 4096
@@ -86,6 +88,16 @@ static bool add_socket(struct arena *arena, struct network_sockets *sockets, enu
     return true;
 }
 
+static bool add_fetch_socket(struct arena *arena, struct network_sockets *sockets) {
+    struct sockaddr_un address = {AF_UNIX, "\0" FETCH_SOCKET};
+    AUTO(fd_close) int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof address) != 0 ||
+        listen(fd, BACKLOG) != 0)
+        return false;
+    ARENA_PUSH(arena, sockets, (struct network_socket){SOCKET_FETCH, fd_take(&fd)});
+    return true;
+}
+
 bool network_open(const struct network_plan *plan, struct arena *arena,
                   struct network_sockets *sockets, struct error *err) {
     struct endpoint resolver = {.port = 53};
@@ -95,6 +107,7 @@ bool network_open(const struct network_plan *plan, struct arena *arena,
     write_setting("/proc/sys/net/ipv4/ip_unprivileged_port_start", "0");
     bool ready =
         raise_loopback() && add_address(&own[0]) && ip_parse(STR(NETWORK_RESOLVER), &resolver.ip) &&
+        add_fetch_socket(arena, sockets) &&
         (!plan->has_resolver || add_socket(arena, sockets, SOCKET_RESOLVER, resolver)) &&
         (!plan->has_proxy || add_socket(arena, sockets, SOCKET_PROXY,
                                         (struct endpoint){loopback[0], NETWORK_PROXY_PORT}));

@@ -42,6 +42,8 @@ def sealed(shared, public_ca):
     shutil.copy(public_ca.path, roots)
     subprocess.run(["openssl", "rehash", roots], check=True)
     shutil.copy(public_ca.path, roots / "ca-certificates.crt")
+    if os.path.isdir("/etc/ssl/certs/java"):
+        shutil.copytree("/etc/ssl/certs/java", roots / "java")
     for ours, systems in (shared / "resolv.conf", "/etc/resolv.conf"), (roots, "/etc/ssl/certs"):
         subprocess.run(["mount", "--bind", ours, systems], check=True)
     return internet
