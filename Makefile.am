@@ -12,8 +12,8 @@ dist_doc_DATA = README.md
 manualdir = $(docdir)/docs
 dist_manual_DATA = \
     docs/approvals.md docs/architecture.md docs/audit.md docs/clients.md docs/company.md \
-    docs/credentials.md docs/files.md docs/proxy.md docs/refusals.md docs/run.md \
-    docs/screening.md docs/skills.md docs/threat-model.md
+    docs/console.md docs/console.png docs/credentials.md docs/files.md docs/proxy.md \
+    docs/refusals.md docs/run.md docs/screening.md docs/skills.md docs/threat-model.md
 exampledir = $(docdir)/conf
 dist_example_DATA = conf/postern.yaml conf/shared.yaml
 apparmordir = $(pkgdatadir)/apparmor
@@ -23,4 +23,5 @@ EXTRA_DIST = .clang-format .clang-tidy setup.cfg certs contrib tests/e2e
 EXTRA_PROGRAMS = contrib/bench/audit_fill
 
 include src/local.am
+include src/console/page.am
 include tests/local.am

@@ -51,21 +51,6 @@ static int list(struct call *call) {
     return EXIT_SUCCESS;
 }
 
-/* A folder brings what the same run deleted in it. */
-static bool choose(struct call *call, const struct trash_entries *all, const char *id,
-                   struct trash_entries *chosen) {
-    const struct trash_entry *named = NULL;
-    for (size_t i = 0; i < all->count; i++)
-        if (str_ieq(str_of(all->items[i].id), str_of(id))) named = &all->items[i];
-    if (!named)
-        return error_set(&call->err, "the trash has no entry %s; see `postern trash list`", id);
-    for (const struct trash_entry *each = all->items; each < all->items + all->count; each++)
-        if (each == named || (S_ISDIR(named->mode) && strcmp(each->run, named->run) == 0 &&
-                              path_is_within(each->path, named->path)))
-            ARENA_PUSH(&call->arena, chosen, *each);
-    return true;
-}
-
 static void on_restored(void *arg, const struct trash_entry *entry, const char *path,
                         const struct error *failure) {
     struct restoring *restoring = arg;
@@ -84,7 +69,7 @@ static int restore(struct call *call) {
         return call_misuse(call);
     }
     if (!read_entries(call, &all) ||
-        (!run && !choose(call, &all, call->arguments.items[0], &chosen)))
+        (!run && !trash_choose(&all, call->arguments.items[0], &call->arena, &chosen, &call->err)))
         return call_fail(call);
     if (run && !all.count) {
         error_format(&call->err, "the trash has nothing of run %s; see `postern trash list`", run);
