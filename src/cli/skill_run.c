@@ -84,7 +84,6 @@ static void fill_launch(struct skill_run *run, const struct inputs *inputs) {
         ARENA_PUSH(arena, &launch->argv, inputs->words.items[i]);
     if (!launch->subject) launch->subject = arena_printf(arena, "skill:%s", manifest->name);
     if (!launch->timeout_ms) launch->timeout_ms = manifest->timeout_ms;
-    run->files.shares.own = run->skill.folder;
     launch->shares = &run->files.shares;
     launch->is_broker_only = manifest->broker_only.value;
     launch->hooks = &run->hooks;

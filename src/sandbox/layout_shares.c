@@ -1,8 +1,10 @@
 #include "sandbox/layout_shares.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/path.h"
+#include "sandbox/trail.h"
 
 static int compare_steps(const void *one, const void *other) {
     const struct mount_step *a = one, *b = other;
@@ -44,8 +46,8 @@ void layout_add_shares(struct layout *layout) {
         layout_add_host(layout, MOUNT_SHOW, shares->reads.items[i]);
     for (size_t i = 0; i < shares->writes.count; i++)
         layout_add_host(layout, MOUNT_WRITE, shares->writes.items[i]);
-    layout_add_host(layout, MOUNT_SHOW, shares->own);
-    layout_add_host(layout, MOUNT_PROTECT, shares->own);
+    for (size_t i = 0; i < shares->protects.count; i++)
+        layout_add_host(layout, MOUNT_PROTECT, shares->protects.items[i]);
     /* Relative paths need the folder. It is sealed, or what is written there would be lost. */
     bool exists = !shares->start[1] || layout_access(layout, shares->start) != ACCESS_NONE;
     for (size_t i = 0; i < layout->plan.steps.count; i++)
@@ -54,10 +56,16 @@ void layout_add_shares(struct layout *layout) {
     if (!exists) layout_add(layout, MOUNT_SEALED, shares->start, "755");
 }
 
-void layout_add_helper(struct layout *layout, const char *binary) {
+const char *layout_find_helper(struct arena *arena, const char *binary) {
+    const char *beside = path_absolute(arena, path_parent(arena, binary), "postern-fetch");
+    const char *real = access(beside, X_OK) == 0 ? trail_follow(arena, beside).end : NULL;
+    return real ? real : arena_copy(arena, str_of(binary));
+}
+
+void layout_add_helper(struct layout *layout, const char *helper) {
     const char *paths[] = {FETCH_HELPER, FETCH_HELPER_ALIAS};
     for (size_t i = 0; i < COUNT(paths); i++) {
         layout_add_file(layout, paths[i] + sizeof OWN_FOLDER, STR(""), NULL);
-        layout_add(layout, MOUNT_SHOW, paths[i], arena_copy(layout->arena, str_of(binary)));
+        layout_add(layout, MOUNT_SHOW, paths[i], helper);
     }
 }

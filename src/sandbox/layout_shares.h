@@ -10,5 +10,7 @@ enum access { ACCESS_NONE, ACCESS_READ, ACCESS_WRITE };
 enum access layout_access(const struct layout *layout, const char *path);
 /* For layout_make. Unlike the rules' lists, a share lifts no default. */
 void layout_add_shares(struct layout *layout);
-/* Mounts postern itself as the fetch helper, under each of its names. */
-void layout_add_helper(struct layout *layout, const char *binary);
+/* The postern-fetch beside postern's binary or, if there is none, that binary, which is slower. */
+const char *layout_find_helper(struct arena *arena, const char *binary);
+/* Mounts the fetch helper under each of its names. */
+void layout_add_helper(struct layout *layout, const char *helper);

@@ -48,3 +48,5 @@ MUST_USE bool fetch_read(struct fetch *fetch, struct str json);
 /* Sends the request to the broker, and follows redirects. */
 bool fetch_perform(struct fetch *fetch);
 json_t *fetch_describe(const struct fetch *fetch);
+/* All of it, from stdin to stdout. Returns the exit status. */
+int fetch_main(void);

@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "sandbox/layout_shares.h"
+#include "sandbox/places.h"
 #include "sandbox/trail.h"
 
 const char *files_runtime_name(const struct manifest *manifest) {
@@ -36,6 +37,9 @@ static void share_runtime(struct skill_files *files, const struct skill *skill) 
     for (size_t i = 0; real && i < COUNT(programs); i++)
         if (!path_is_within(programs[i], "/usr") && !path_is_within(programs[i], "/bin"))
             share_installation(files, skill->arena, programs[i]);
+    if (skill->manifest.runtime == RUNTIME_PYTHON && path_home()) /* From `pip install --user`. */
+        places_glob(skill->arena, path_absolute(skill->arena, path_home(), ".local/lib"), "python*",
+                    &files->shares.reads);
 }
 
 /* The real path of what may not exist yet. NULL: its folder does not exist either. */
@@ -71,6 +75,22 @@ static const char *obstacle(const struct skill *skill, const struct layout *boun
     return NULL;
 }
 
+/* Inside a shared folder, the skill's own layout must differ from the profile's in neither way. */
+static void share_below(struct skill_files *files, const char *real, bool writes,
+                        const struct layout *bounds) {
+    struct arena *arena = bounds->arena;
+    struct strings *list = writes ? &files->shares.writes : &files->shares.reads;
+    const char *home = path_home() ? trail_follow(arena, path_home()).end : NULL;
+    if (home && path_is_within(home, real) &&
+        layout_access(bounds, home) >= (writes ? ACCESS_WRITE : ACCESS_READ))
+        ARENA_PUSH(arena, list, home);
+    for (size_t i = 0; writes && i < bounds->plan.steps.count; i++) {
+        const struct mount_step *step = &bounds->plan.steps.items[i];
+        if (step->kind == MOUNT_PROTECT && path_is_within(step->path, real))
+            ARENA_PUSH(arena, &files->shares.protects, step->path);
+    }
+}
+
 static void share_argument(struct skill_files *files, struct skill *skill, size_t index,
                            const char *value, const struct layout *bounds) {
     const struct file_claim *claim = &skill->manifest.files.items[index];
@@ -91,12 +111,14 @@ static void share_argument(struct skill_files *files, struct skill *skill, size_
         files->outputs[index] = (struct output){real, means_folder(claim->parameter, value)};
     struct strings *list = claim->writes ? &files->shares.writes : &files->shares.reads;
     ARENA_PUSH(arena, list, path);
+    share_below(files, real, claim->writes, bounds);
 }
 
 bool files_plan(struct skill_files *files, struct skill *skill, const struct inputs *inputs,
                 struct layout bounds, struct error *err) {
     const struct manifest *manifest = &skill->manifest;
-    files->shares.own = skill->folder;
+    ARENA_PUSH(skill->arena, &files->shares.reads, skill->folder);
+    ARENA_PUSH(skill->arena, &files->shares.protects, skill->folder);
     files->outputs = arena_alloc(skill->arena, manifest->files.count, sizeof *files->outputs);
     share_runtime(files, skill);
     for (size_t i = 0; i < manifest->files.count; i++) {

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+import shutil
 import textwrap
 
 import pytest
@@ -141,6 +142,11 @@ def test_a_plain_run_has_the_helper_too(postern, origin):
     assert logins(origin) == [BEARER]
 
 
+def test_postern_is_its_own_helper_where_the_small_one_is_missing(postern, origin, home):
+    postern.binary = shutil.copy(postern.binary, home)
+    assert pick(fetch(postern, {"url": origin.http()}), "body") == [b"ok"]
+
+
 def test_five_redirects_are_followed_and_not_six(postern, origin):
     origin.routes.update({f"/a/{n}": moved(f"../a/{n + 1}") for n in range(6)})
     assert pick(fetch(postern, {"url": origin.https("/a/1")}, {"url": origin.https("/a/0")}),
@@ -187,6 +193,42 @@ def test_a_credential_never_crosses_a_redirect(postern, origin, other, new_origi
     assert [(each["Authorization"], each["Cookie"]) for each in origin.seen + other.seen
             if each.target in ("/end", "/back")] == [(BEARER, "own=1"), *[(None, None)] * 3]
     assert inner.connection_count == 0
+
+
+def test_an_origin_that_echoes_the_token_does_not_hand_it_over(postern, origin):
+    postern.configure(credentials=[postern.credential(origin)])
+    origin.routes["/"] = ok(f"you sent {BEARER}".encode(), f"X-Sent: {BEARER}")
+    answer, = fetch(postern, {"url": origin.https(), "credentialRef": "api"},
+                    credentials=[claim(origin)])
+    assert answer["body"].startswith(b"you sent") and SECRET not in str(answer)
+
+
+def test_a_confirmation_holds_for_the_helper_too(postern, origin):
+    request = {"method": "DELETE", "url": origin.https("/repos/a/b")}
+    refused, = fetch(postern, request)
+    question, = postern.json("approvals")
+    assert question["id"] in refused["error"] and origin.seen == []
+    postern("approve", question["id"])
+    assert pick(fetch(postern, request, request), "reasonCode") == [
+        None, "remote_destructive_confirmation_required"]
+
+
+def test_a_program_that_skips_the_helper_gains_nothing_at_its_socket(postern, origin, other):
+    postern.configure(credentials=[postern.credential(origin)])
+    code = f"""
+        import socket
+        for request in ["CONNECT {origin.name}:443", "GET {other.https()}", "GET /", "\\1"]:
+            with socket.socket(socket.AF_UNIX) as door:
+                door.connect("\\0postern-fetch".ljust(108, "\\0"))
+                door.send((request + " HTTP/1.1\\r\\nHost: {origin.name}\\r\\n"
+                           "Proxy-Authorization: api\\r\\n\\r\\n").encode())
+                print(door.makefile().readline().split()[2])
+        """
+    skill = make_skill(postern, code, "python", permissions=BROKER_ONLY,
+                       credentials=[claim(origin)])
+    assert run_skill(postern, skill).stdout.split() == [
+        "bad_request", "credential_denied", "bad_request", "bad_request"]
+    assert origin.connection_count + other.connection_count == 0
 
 
 def test_the_config_says_how_a_credential_is_sent(postern, origin, other):

@@ -148,7 +148,8 @@ def test_a_skill_sees_only_the_files_that_it_declares(anyone, home):
     assert not (home / "a").exists()
 
 
-def test_a_shared_folder_keeps_its_protected_parts(postern, home):
+@pytest.mark.parametrize("shared_folder", ["~", "~/.."])
+def test_a_shared_folder_keeps_its_protected_parts(postern, home, shared_folder):
     postern.write(".bashrc", "text")
     postern.write(".ssh/id_ed25519", "text")
     postern.configure()
@@ -156,7 +157,8 @@ def test_a_shared_folder_keeps_its_protected_parts(postern, home):
         can write 'touch ~/new'; can own 'touch "$0"'; can start-up 'echo >> ~/.bashrc'
         can key 'grep text ~/.ssh/id_ed25519'; can config 'echo >> ~/.config/postern/postern.yaml'
         """, **with_paths(out="readWrite"))
-    assert run_skill(postern, skill, "--out", home).stdout.split() == ["write"]
+    assert run_skill(postern, skill, "--out", shared_folder).stdout.split() == ["write"]
+    assert (home / "new").exists()
 
 
 @pytest.mark.parametrize("fs, argument, path", [
@@ -176,11 +178,14 @@ def test_a_path_that_the_profile_withholds_is_a_conflict(postern, home, fs, argu
     assert (home / path).exists() == existed
 
 
-def test_a_runtime_in_a_virtual_environment_brings_its_packages(postern, home):
+def test_a_runtime_brings_its_packages(postern, home):
     postern.execute("/usr/bin/python3", "-m", "venv", "--without-pip", "venv")
     next(home.glob("venv/lib/*/site-packages")).joinpath("extra.py").write_text("print('found')")
     skill = make_skill(postern, "import extra", "python")
     assert run_skill(postern, skill, env={"PATH": f"{home}/venv/bin:/usr/bin"}).stdout == "found\n"
+    version = next(home.glob("venv/lib/*")).name
+    postern.write(f".local/lib/{version}/site-packages/extra.py", "print('own')")
+    assert run_skill(postern, skill, env={"PATH": "/usr/bin"}).stdout == "own\n"
     assert "install it" in run_skill(postern, skill, env={"PATH": "/none"}, status=127).stderr
 
 
