@@ -5,5 +5,5 @@ export default [
   { ignores: ["build/"] },
   js.configs.recommended,
   { languageOptions: { globals: globals.browser }, rules: { eqeqeq: "error", "prefer-const": "error" } },
-  { files: ["tests/**"], languageOptions: { globals: globals.node } },
+  { files: ["tests/**", "contrib/**"], languageOptions: { globals: globals.node } },
 ];
