@@ -21,7 +21,7 @@
 
 struct feed {
     struct follower *follower;
-    struct filter everything;
+    struct event_filter everything;
     struct buf lines, messages; /* For stdout and for syslog, with line ends between them. */
     bool wants_lines;
     struct sockaddr_un address; /* Syslog's. The path is empty if it is not wanted. */

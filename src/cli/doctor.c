@@ -109,8 +109,10 @@ static int run(struct call *call) {
     heading(call, obstacle_is_apparmor()
                       ? "AppArmor restricts user namespaces here. To lift that:"
                       : "Where AppArmor restricts user namespaces, as on Ubuntu:");
-    print(call, "advice", "apparmor", works[PART_NAMESPACES] || !obstacle_is_apparmor(),
-          obstacle_apparmor_fix);
+    if (!call->json) output_line("  %s", obstacle_apparmor_fix);
+    else
+        print(call, "advice", "apparmor", works[PART_NAMESPACES] || !obstacle_is_apparmor(),
+              obstacle_apparmor_fix);
     return is_well ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 

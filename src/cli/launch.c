@@ -55,6 +55,7 @@ static bool open_service(struct run *run) {
                               .on_refusal = summary_add,
                               .refusal_context = &run->witness.summary};
     run->witness.broker = broker;
+    run->witness.layout = &run->blueprint.layout;
     run->witness.store = &run->service.store;
     return service_open(&run->service, config, 1, JOURNAL_SIZE, run->err) &&
            (!run->blueprint.layout.has_ca ||
@@ -153,7 +154,6 @@ static int record_and_run(struct run *run) {
     bool has_run = ticket ? see_through(run) : error_set(run->err, "cannot record the run");
     sandbox_end(&run->sandbox);
     job_end(&run->job);
-    masking_close(&run->masking);
     int status = has_run ? read_ending(run) : call_fail(launch->call);
     broker_stop(&run->service.broker);
     if (has_run && launch->hooks && launch->hooks->end)
@@ -198,8 +198,12 @@ int launch_run(const struct launch *launch) {
 
     int status = attempt(&run);
     sandbox_end(&run.sandbox);
-    masking_close(&run.masking);
+    /* A reader may take its time over a command that ended by itself. Signals end that wait. */
+    bool was_cut = run.job.timed_out || WIFSIGNALED(run.job.wait_status);
+    if (run.masking.count) job_release_signals();
     bool has_stopped = supervisor_stop(run.supervisor);
+    if (has_stopped) witness_losses(&run.witness);
+    has_stopped &= masking_close(&run.masking, was_cut ? SECOND_MS : 0);
     summary_print(&run.witness.summary);
     if (!has_stopped) _exit(status); /* The journals are complete, and outlive the process. */
     service_close(&run.service);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "base/log.h"
 #include "base/path.h"
 #include "base/units.h"
 #include "cli/launch.h"
@@ -79,6 +80,8 @@ static bool check_ports(const struct launch *launch, struct error *err) {
         if (ports_have(&profile->network.host_ports, launch->published.items[i]))
             return error_set(err, "port %u is both published and a host port; choose one",
                              launch->published.items[i]);
+    if (profile->confinement.mode == MODE_LOCAL_AUDIT && call_option(launch->call, "allow"))
+        log_line("local-audit applies no host rule, so --allow changes nothing");
     return profile->confinement.mode != MODE_OFFLINE ||
            (!launch->published.count && !call_option(launch->call, "host-port")) ||
            error_set(err, "an offline run has no ports; use --mode controlled");

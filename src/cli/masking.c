@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/thread.h"
 #include "policy/redactor.h"
@@ -70,11 +71,17 @@ bool masking_start(struct masking *masking, const struct secrets *secrets, struc
     return true;
 }
 
-void masking_close(struct masking *masking) {
+bool masking_close(struct masking *masking, uint64_t patience_ms) {
+    struct timespec deadline = {.tv_sec =
+                                    (time_t)((clock_wall_ms() + patience_ms) / SECOND_MS + 1)};
     for (; masking->count; masking->count--) {
         struct masked_stream *stream = &masking->streams[masking->count - 1];
         fd_close(&stream->childs_end);
-        if (stream->is_running) pthread_join(stream->thread, NULL);
+        if (stream->is_running &&
+            (patience_ms ? pthread_timedjoin_np(stream->thread, NULL, &deadline)
+                         : pthread_join(stream->thread, NULL)) != 0)
+            return false;
         fd_close(&stream->from);
     }
+    return true;
 }

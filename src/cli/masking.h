@@ -21,5 +21,6 @@ MUST_USE bool masking_open(struct masking *masking, int streams[3], struct error
 /* Call it once the child has its ends and the secrets are loaded. */
 MUST_USE bool masking_start(struct masking *masking, const struct secrets *secrets,
                             struct error *err);
-/* Once the tree is gone: passes the rest on. Safe twice. */
-void masking_close(struct masking *masking);
+/* Once the tree is gone: passes the rest on, for so long at most, or for 0 as long as it takes.
+ * False: a thread is still at it. */
+MUST_USE bool masking_close(struct masking *masking, uint64_t patience_ms);

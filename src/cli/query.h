@@ -19,7 +19,7 @@
 
 struct query {
     struct call *call;
-    struct filter filter;
+    struct event_filter filter;
     struct store store;
     struct scan scan; /* Of the whole log, once the query is open. */
     struct printer printer;

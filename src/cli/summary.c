@@ -19,9 +19,7 @@ static void add_place(struct buf *line, const struct record *record) {
     if (record->port) buf_printf(line, ":%ju", (uintmax_t)record->port);
 }
 
-static bool is_loopback(struct str host) {
-    return str_in(host, "localhost 127.0.0.1 ::1");
-}
+static bool is_loopback(struct str host) { return str_in(host, "localhost 127.0.0.1 ::1"); }
 
 /* The flag or key that would allow it. */
 static void add_fix(struct buf *line, const struct record *record) {
@@ -43,7 +41,11 @@ static void add_fix(struct buf *line, const struct record *record) {
     } else if (reason == REASON_NETWORK_OFFLINE) {
         buf_add(line, STR("--mode controlled"));
     } else if (reason == REASON_PROTECTED_PATH) {
-        buf_add(line, STR("add the path to filesystem.write"));
+        if (!record->rule.len)
+            buf_add(line, STR("change it outside the run, since it is postern's own"));
+        else if (str_ends(record->path, STR("/.git/index.lock")))
+            buf_add(line, STR("name the repository's top folder with --workspace"));
+        else buf_printf(line, "add the path to %.*s", STR_ARG(record->rule));
     } else if (reason == REASON_DESKTOP_DENIED && record->path.len) {
         buf_add(line, STR("add the path to sockets, or set desktop: true"));
     } else if (reason == REASON_PROXY_BYPASS && record->host.len) {
@@ -72,6 +74,7 @@ static void describe(struct buf *line, const struct record *record) {
 void summary_add(void *context, const struct record *refusal) {
     struct summary *summary = context;
     AUTO(buf_free) struct buf line = buf_with_limit(4 * KIB);
+    if (reason_of(refusal) == REASON_UNRESOLVABLE) return; /* It would fail outside too. */
     describe(&line, refusal);
     pthread_mutex_lock(&summary->lock);
     size_t i = 0;

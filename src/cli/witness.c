@@ -43,8 +43,11 @@ void witness_record_outcome(struct witness *witness, uint64_t ticket, struct rec
 }
 
 static void on_refusal(void *context, enum reason reason, const char *path) {
-    witness_record(context, reason == REASON_PROTECTED_PATH ? "files" : "sockets",
-                   verdict_block(reason, NULL), (struct record){.path = str_of(path)});
+    struct witness *witness = context;
+    bool is_file = reason == REASON_PROTECTED_PATH;
+    witness_record(witness, is_file ? "files" : "sockets",
+                   verdict_block(reason, is_file ? layout_rule_for(witness->layout, path) : NULL),
+                   (struct record){.path = str_of(path)});
 }
 
 /* Only the supervisor's first thread asks about the network. */
@@ -106,4 +109,15 @@ void witness_change(void *context, const char *path, const char *setting) {
     struct str text =
         mask_text(&witness->broker->config->secrets, str_of(whole), masked, sizeof masked);
     log_line("%.*s; check it, since it can run outside the sandbox", STR_ARG(text));
+}
+
+void witness_losses(struct witness *witness) {
+    char detail[128];
+    if (!witness->bin.lost_count) return;
+    snprintf(detail, sizeof detail, "the first %ju that this run deleted cannot be restored",
+             (uintmax_t)witness->bin.lost_count);
+    witness_record(witness, "trash",
+                   (struct verdict){DECISION_DIAGNOSTIC, REASON_LIMIT_EXCEEDED, "trash.max_size"},
+                   (struct record){.detail = str_of(detail)});
+    log_line("the trash went over trash.max_size, so %s", detail);
 }

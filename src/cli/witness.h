@@ -4,6 +4,7 @@
 #include "broker/broker.h"
 #include "cli/consent.h"
 #include "cli/summary.h"
+#include "sandbox/layout.h"
 #include "sandbox/supervisor.h"
 #include "store/trash_bin.h"
 
@@ -11,6 +12,7 @@ struct witness {
     struct broker *broker; /* Its recorder has one lane after the workers'. */
     struct store *store;
     _Atomic bool has_named_agent;
+    const struct layout *layout;
     struct summary summary;
     struct trash_bin bin;
     struct consents consents;
@@ -34,3 +36,5 @@ void witness_record_outcome(struct witness *witness, uint64_t ticket, struct rec
 struct observer witness_observer(struct witness *witness, bool sees_network);
 /* A change_fn, which also tells the person. */
 void witness_change(void *context, const char *path, const char *setting);
+/* Tells the person if the trash gave up some of what this very run deleted. */
+void witness_losses(struct witness *witness);

@@ -23,6 +23,9 @@ static bool read_place(struct reader *reader, const yaml_node_t *node, void *fie
     if (!read_text(reader, node, &path) ||
         ((!*path || char_in(*path, "/~")) && !read_path(reader, node, &path)))
         return false;
+    if (strchr(path, '*') && strchr(strchr(path, '*'), '/'))
+        return reader_fail(reader, node,
+                           "a * can stand only in the last part of a path; name the folder");
     ARENA_PUSH(reader->arena, (struct strings *)field, path);
     return true;
 }

@@ -9,7 +9,7 @@
 #define BARS_MAX 72
 #define SCAN_MS 500 /* No answer to a question can be given while a scan runs. */
 
-static bool start_scan(struct api_call *call, struct filter *filter, struct scan *scan) {
+static bool start_scan(struct api_call *call, struct event_filter *filter, struct scan *scan) {
     static const char *const names[] = {FILTER_NAMES};
     for (const char *const *name = names; name < names + COUNT(names); name++) {
         const char *text = api_parameter(call, *name);
@@ -36,7 +36,7 @@ static void add_event(const struct record *event, void *arg) {
 }
 
 bool api_events(struct api_call *call) {
-    struct filter filter = {0};
+    struct event_filter filter = {0};
     struct scan scan;
     if (!start_scan(call, &filter, &scan)) return false;
     if (!str_to_number(str_of(api_parameter(call, "count")), 10, EVENTS_MAX, &scan.wanted))
@@ -77,7 +77,7 @@ static void lay_out(struct timeline *timeline, uint64_t from_ms, uint64_t to_ms)
 }
 
 bool api_summary(struct api_call *call) {
-    struct filter filter = {0};
+    struct event_filter filter = {0};
     struct scan scan;
     if (!start_scan(call, &filter, &scan)) return false;
     uint64_t to_ms = filter.until_ms ? filter.until_ms : clock_wall_ms(), from_ms = filter.since_ms;

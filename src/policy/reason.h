@@ -65,7 +65,7 @@
       "The grant was revoked, or its time ran out.", "Ask the user for a new one.")                \
     X(TRASH_UNAVAILABLE, "trash_unavailable", 503, "proxy_internal_error",                         \
       "The file could not be kept in the trash, so it was not deleted.",                           \
-      "Ask the user to raise trash.max_size, to free the disk, or to unset filesystem.trash.")     \
+      "Ask the user to delete it, to raise trash.max_size, or to set filesystem.trash to false.")  \
     X(AUTH_REQUIRED, "auth_required", 407, "http_request_denied",                                  \
       "The proxy needs a valid client token.",                                                     \
       "Put the token in the proxy's URL as the password.")                                         \

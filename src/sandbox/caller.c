@@ -99,7 +99,13 @@ static int open_start(struct caller *caller, int at) {
 static void take_own_descriptor(int *at, const char **path) {
     struct str rest = str_of(*path);
     uint64_t number;
-    if (!str_take_prefix(&rest, STR("/proc/self/fd/"))) return;
+    if (str_take_prefix(&rest, STR("/proc/self/cwd/"))) {
+        *at = AT_FDCWD;
+        *path = rest.ptr + strspn(rest.ptr, "/");
+        return;
+    }
+    if (!str_take_prefix(&rest, STR("/proc/self/fd/")) && !str_take_prefix(&rest, STR("/dev/fd/")))
+        return;
     struct str digits = str_until(rest, "/");
     if (!str_to_number(digits, 10, INT_MAX, &number)) return;
     *at = (int)number;

@@ -32,6 +32,12 @@ static struct str read_content(const char *path, struct arena *arena) {
     return (struct str){arena_copy(arena, buf_view(&raw)), raw.len};
 }
 
+static const struct seen_file *has_seen(const struct snapshot *snapshot, const char *path) {
+    for (size_t i = 0; i < snapshot->count; i++)
+        if (strcmp(snapshot->items[i].path, path) == 0) return &snapshot->items[i];
+    return NULL;
+}
+
 struct snapshot changes_snapshot(const struct strings *paths, struct arena *arena) {
     struct snapshot snapshot = {0};
     for (size_t i = 0; i < paths->count; i++) {
@@ -40,7 +46,9 @@ struct snapshot changes_snapshot(const struct strings *paths, struct arena *aren
         for (size_t j = 0; j < found.count && j < FILES_MAX; j++) {
             const char *path = found.items[j];
             struct stat info;
-            if (lstat(path, &info) != 0 || str_ends(str_of(path), STR(".sample"))) continue;
+            if (has_seen(&snapshot, path) || lstat(path, &info) != 0 ||
+                str_ends(str_of(path), STR(".sample")))
+                continue;
             if (S_ISDIR(info.st_mode)) places_glob(arena, path, "*", &found);
             else ARENA_PUSH(arena, &snapshot, (struct seen_file){path, read_content(path, arena)});
         }
@@ -118,10 +126,6 @@ void changes_report(const struct snapshot *before, const struct strings *paths, 
                     void *context) {
     AUTO(arena_free) struct arena arena = {0};
     struct snapshot after = changes_snapshot(paths, &arena);
-    for (size_t i = 0; i < after.count; i++) {
-        const struct seen_file *old = NULL;
-        for (size_t j = 0; j < before->count && !old; j++)
-            if (strcmp(before->items[j].path, after.items[i].path) == 0) old = &before->items[j];
-        compare(old, &after.items[i], report, context);
-    }
+    for (size_t i = 0; i < after.count; i++)
+        compare(has_seen(before, after.items[i].path), &after.items[i], report, context);
 }

@@ -117,8 +117,13 @@ struct strings environment_make(const struct environment_plan *plan, struct aren
         set_each(&variables, arena, plan->config->credentials.items[i]->env, NULL);
     set_each(&variables, arena, "POSTERN_RUN", plan->run);
     set_each(&variables, arena, "TMPDIR", SCRATCH_FOLDER);
-    if (!confinement_shows_desktop(rules))
+    if (!confinement_shows_desktop(rules)) {
         set_each(&variables, arena, "BROWSER", OWN_FOLDER "/bin/show-url");
+        set_each(&variables, arena, "TMUX_TMPDIR", SCRATCH_FOLDER); /* The host's server is shut. */
+    }
+    /* tar expects that root can give files away. */
+    if (geteuid() == 0 && !getenv("TAR_OPTIONS"))
+        set_each(&variables, arena, "TAR_OPTIONS", "--no-same-owner");
     if (plan->ssh_agent) set_each(&variables, arena, "SSH_AUTH_SOCK", plan->ssh_agent);
     if (confinement_file_mode(rules) != FILES_OPEN) set_caches(&variables, arena);
     set_network(plan, &variables, arena);

@@ -10,6 +10,7 @@
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -23,7 +24,7 @@
 
 struct init {
     const struct sandbox_spec *spec;
-    int channel, publisher;
+    int channel, publisher, first_input;
     pid_t command;
     sigset_t first_mask;
     struct sock_fprog filter;
@@ -65,6 +66,24 @@ static void forget_host(struct init *init) {
         if (!is_needed(init, fd)) close(fd);
     insist(init, close_range((unsigned)last + 1, ~0U, 0) == 0, "close descriptors");
     for (char **each = environ; *each; each++) explicit_bzero(*each, strlen(*each));
+}
+
+/* Through /dev/stdin, a file that was given for reading could be opened anew for writing, on the
+ * host's mount. Returns the first descriptor, whose offset is kept for whoever shares it, or -1. */
+static int seal_input(int fd) {
+    char path[PATH_MAX];
+    struct stat given, found;
+    if (fstat(fd, &given) != 0 || !S_ISREG(given.st_mode) ||
+        (fcntl(fd, F_GETFL) & O_ACCMODE) != O_RDONLY || !fd_path(fd, path))
+        return -1;
+    AUTO(fd_close) int mount = mounts_copy_read_only(path);
+    AUTO(fd_close) int sealed = fd_reopen(mount, O_RDONLY);
+    if (fstat(sealed, &found) != 0 || found.st_dev != given.st_dev || found.st_ino != given.st_ino)
+        return -1; /* It has no name, as for a here-document, or the user cannot open it. */
+    lseek(sealed, lseek(fd, 0, SEEK_CUR), SEEK_SET);
+    int first = fcntl(fd, F_DUPFD_CLOEXEC, 3);
+    dup2(sealed, fd);
+    return first;
 }
 
 static void open_network(struct init *init) {
@@ -146,8 +165,8 @@ static void start_command(struct init *init, int children) {
     AUTO(fd_close) int diagnostics = listener ? unix_owner_open() : -1;
     insist(init, !listener || diagnostics >= 0, "list Unix sockets");
     note_send(init->channel, &(struct note){NOTE_READY}, listener ? listener : -1, diagnostics);
-    close(listener);
-    close_range(STDIN_FILENO, STDERR_FILENO, 0);
+    if (listener) close(listener);
+    close_range(init->first_input < 0 ? STDIN_FILENO : STDOUT_FILENO, STDERR_FILENO, 0);
 }
 
 static void reap(const struct init *init, int children) {
@@ -162,6 +181,8 @@ static void reap(const struct init *init, int children) {
         }
         do kill(-1, SIGKILL);
         while (waitpid(-1, NULL, __WALL) > 0);
+        if (init->first_input >= 0)
+            lseek(init->first_input, lseek(STDIN_FILENO, 0, SEEK_CUR), SEEK_SET);
         tell(init, NOTE_ENDED, status, -1);
         _exit(EXIT_SUCCESS);
     }
@@ -203,6 +224,7 @@ void init_run(const struct sandbox_spec *spec, int channel) {
 
     if (spec->network.is_own) open_network(&init);
     limit_nesting(&init);
+    init.first_input = seal_input(STDIN_FILENO);
     int own_folder = mounts_enter(spec->mounts, &init.err);
     if (own_folder < 0) give_up(&init, errno);
     tell(&init, NOTE_OWN_FOLDER, 0, own_folder);

@@ -119,6 +119,12 @@ void job_end(struct job *job) {
     fd_close(&job->signals);
 }
 
+void job_release_signals(void) {
+    change_mask(SIG_UNBLOCK, SIGINT);
+    change_mask(SIG_UNBLOCK, SIGTERM);
+    change_mask(SIG_UNBLOCK, SIGHUP);
+}
+
 void job_pass_interrupt(void) {
     kill(0, SIGINT);
     change_mask(SIG_UNBLOCK, SIGINT);

@@ -25,5 +25,7 @@ MUST_USE bool job_wait(struct job *job, struct sandbox *sandbox, uint64_t timeou
                        struct error *err);
 /* Takes the terminal back. */
 void job_end(struct job *job);
+/* Lets the signals that end a process end postern again. */
+void job_release_signals(void);
 /* Ends postern's group as Ctrl-C would have, so that a loop in the user's shell stops too. */
 void job_pass_interrupt(void);

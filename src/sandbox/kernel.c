@@ -27,6 +27,12 @@ bool fd_path(int fd, char out[PATH_MAX]) {
     return len > 0;
 }
 
+int fd_reopen(int fd, int flags) {
+    char link[40];
+    snprintf(link, sizeof link, "/proc/thread-self/fd/%d", fd);
+    return open(link, flags | O_CLOEXEC);
+}
+
 pid_t fork_with(unsigned long flags) {
     return (pid_t)syscall(SYS_clone, flags | SIGCHLD, NULL, NULL, NULL, NULL);
 }

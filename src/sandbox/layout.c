@@ -7,6 +7,7 @@
 #include <zlib.h>
 
 #include "base/file.h"
+#include "base/log.h"
 #include "base/path.h"
 #include "sandbox/layout_shares.h"
 #include "sandbox/places.h"
@@ -77,10 +78,19 @@ static bool lifts(const struct layout *layout, const struct strings *list, const
 }
 
 static void add_all(struct layout *layout, enum mount_kind kind, const struct strings *paths) {
+    struct arena *arena = layout->arena;
     for (size_t i = 0; i < paths->count; i++) {
-        const char *path = place(layout, paths->items[i]);
-        if (!layout_add_host(layout, kind, path) && kind == MOUNT_PROTECT)
-            ARENA_PUSH(layout->arena, &layout->watched, path);
+        const char *path = place(layout, paths->items[i]), *name = strrchr(path, '/') + 1;
+        struct strings fitting = {0};
+        if (strchr(name, '*')) places_glob(arena, path_parent(arena, path), name, &fitting);
+        else ARENA_PUSH(arena, &fitting, path);
+        for (size_t j = 0; j < fitting.count; j++) {
+            if (layout_add_host(layout, kind, fitting.items[j])) continue;
+            if (kind == MOUNT_PROTECT) ARENA_PUSH(arena, &layout->watched, fitting.items[j]);
+            if (kind == MOUNT_WRITE && layout->plan.root != ROOT_HOST)
+                log_line("filesystem.write: %s does not exist, so it stays shut; create it first",
+                         fitting.items[j]);
+        }
     }
 }
 
@@ -101,7 +111,9 @@ static void add_home(struct layout *layout, enum file_mode mode) {
         layout_add_host(layout, mode == FILES_OPEN ? MOUNT_WRITE : MOUNT_SHOW, path_home());
         return;
     }
-    layout_add_host(layout, MOUNT_EMPTY, path_home());
+    const char *home = trail_follow(layout->arena, path_home()).end;
+    bool is_shared = home && !layout->shares && path_is_within(home, layout->workspace);
+    layout_add_host(layout, is_shared ? MOUNT_WRITE : MOUNT_EMPTY, path_home());
     const char *settings[] = {".gitconfig", ".config/git/config"}; /* A commit needs a name. */
     for (size_t i = 0; i < COUNT(settings) && !layout->shares; i++)
         layout_add_host(layout, MOUNT_SHOW, path_absolute(layout->arena, path_home(), settings[i]));
@@ -150,7 +162,6 @@ static void add_defaults(struct layout *layout, enum file_mode mode) {
             layout_add_host(layout, MOUNT_PROTECT, path);
         else if (!path_is_within(path, "/var")) layout_add_host(layout, MOUNT_SHOW, path);
     }
-    layout->watched = places_watched(arena, layout->workspace);
     paths = places_protected(arena, layout->workspace);
     for (size_t i = 0; i < paths.count; i++)
         if (!lifts(layout, &rules->write, paths.items[i]) &&
@@ -188,6 +199,9 @@ static void guard_command(struct layout *layout, const struct strings *command, 
     for (size_t i = 0; i < command->count; i++) {
         const char *path = path_absolute(layout->arena, "/", command->items[i]);
         struct trail trail = trail_follow(layout->arena, path ? path : "/");
+        /* One that is missing may be no file's name at all, so it is only watched. */
+        if (!trail.end && command->items[i][0] == '/')
+            ARENA_PUSH(layout->arena, &layout->watched, path);
         if (trail.end && S_ISREG(trail.type))
             guard(layout, i && is_secret && access(path, X_OK) != 0 ? MOUNT_HIDE : MOUNT_PROTECT,
                   path);
@@ -219,6 +233,10 @@ static bool guard_postern(struct layout *layout, struct error *err) {
     if (lifts(layout, &layout->rules->files.write, "/etc"))
         guard_folder(layout, MOUNT_PROTECT, "/etc/postern");
     guard(layout, MOUNT_PROTECT, "/etc/postern");
+    struct strings places = config_default_places(arena);
+    for (size_t i = 0; i < places.count; i++)
+        guard(layout, MOUNT_HIDE,
+              path_absolute(arena, path_parent(arena, places.items[i]), "secrets"));
     guard(layout, MOUNT_PROTECT, config->path);
     guard(layout, MOUNT_PROTECT, config->upstream_ca);
     guard(layout, MOUNT_PROTECT, config->certificate);
@@ -246,6 +264,7 @@ bool layout_make(struct layout *layout, struct error *err) {
     layout->plan.root = mode == FILES_OPEN              ? ROOT_HOST
                         : mode == FILES_WORKSPACE_WRITE ? ROOT_HOST_READ_ONLY
                                                         : ROOT_EMPTY;
+    layout->watched = places_watched(layout->arena, layout->workspace);
     if (!guard_postern(layout, err) || !add_workspace(layout, mode, err)) return false;
     layout_add_system(layout);
     add_defaults(layout, mode);
@@ -256,4 +275,16 @@ bool layout_make(struct layout *layout, struct error *err) {
     add_all(layout, MOUNT_PROTECT, &rules->protect);
     add_all(layout, MOUNT_HIDE, &rules->hide);
     return true;
+}
+
+const char *layout_rule_for(const struct layout *layout, const char *path) {
+    const struct mount_step *deepest = NULL;
+    for (size_t i = 0; i < layout->plan.steps.count; i++) {
+        const struct mount_step *step = &layout->plan.steps.items[i];
+        if (!path_is_within(path, step->path)) continue;
+        if (step->is_last) return NULL;
+        if (!deepest || strlen(step->path) >= strlen(deepest->path)) deepest = step;
+    }
+    if (deepest && deepest->kind >= MOUNT_MASK) return "filesystem.show and filesystem.write";
+    return "filesystem.write";
 }

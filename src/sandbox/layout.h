@@ -35,6 +35,8 @@ struct layout {
 MUST_USE bool layout_make(struct layout *layout, struct error *err);
 /* Shows a file of postern's own in OWN_FOLDER and, unless path is NULL, in place of the host's. */
 void layout_add_file(struct layout *layout, const char *name, struct str content, const char *path);
+/* The key that would let the path be written. NULL: it is postern's own. */
+const char *layout_rule_for(const struct layout *layout, const char *path);
 
 /* The rest is for the parts of layout_make. */
 void layout_add(struct layout *layout, enum mount_kind kind, const char *path, const char *source);

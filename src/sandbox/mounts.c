@@ -146,6 +146,17 @@ static void copy_entry(int from, int to, const char *name) {
     attach(copy, to, name);
 }
 
+/* Programs keep one such folder for each user, and fail if they cannot write it. */
+static bool is_per_user(const char *name) {
+    static const char *const starts[] = {
+        "tmux-", "hsperfdata_",        "pytest-of-",       "claude-",
+        "jest_", "node-compile-cache", "v8-compile-cache", "tsx-",
+        "nvim."};
+    for (size_t i = 0; i < COUNT(starts); i++)
+        if (str_starts(str_of(name), str_of(starts[i]))) return true;
+    return false;
+}
+
 static bool copy_folder(struct builder *builder, int folder, const char *withheld) {
     int listing = openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     AUTO(dir_close) DIR *dir = listing < 0 ? NULL : fdopendir(listing);
@@ -154,7 +165,7 @@ static bool copy_folder(struct builder *builder, int folder, const char *withhel
     const struct dirent *entry;
     for (size_t i = 0; dir && i < COPIED_ENTRIES_MAX + 2 && (entry = readdir(dir)); i++)
         if (!str_in(str_of(entry->d_name), ". ..") &&
-            !(withheld && strcmp(entry->d_name, withheld) == 0))
+            !(withheld ? strcmp(entry->d_name, withheld) == 0 : is_per_user(entry->d_name)))
             copy_entry(folder, copy, entry->d_name);
     return true;
 }
@@ -283,3 +294,5 @@ int mounts_enter(struct mount_plan *plan, struct error *err) {
     arena_free(&builder.arena);
     return builder.own;
 }
+
+int mounts_copy_read_only(const char *path) { return copy_tree(AT_FDCWD, path, MOUNT_ATTR_RDONLY); }

@@ -6,3 +6,5 @@
 
 /* Returns a descriptor through which OWN_FOLDER can be written, or -1. errno then says why too. */
 int mounts_enter(struct mount_plan *plan, struct error *err);
+/* A read-only mount of the host's path, attached nowhere, or -1. Call it before mounts_enter. */
+int mounts_copy_read_only(const char *path);

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "policy/profile.h"
 
-#define NETWORK_RESOLVER "127.0.0.53"
+#define NETWORK_RESOLVER "127.0.0.1" /* Where programs ask if there is no resolv.conf. */
 /* Above the ports that the kernel hands out, and away from those that servers like. */
 #define NETWORK_PROXY_PORT 63128
 #define NETWORK_CAPTURE_PORT 63129

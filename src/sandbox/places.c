@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -9,6 +10,9 @@
 #include "base/path.h"
 #include "sandbox/plan.h"
 #include "sandbox/trail.h"
+
+#define KEY_LABEL_MAX 40 /* So that none of a key itself is read. */
+#define SUBMODULES_MAX 256
 
 /* Each list is of words that single spaces divide. */
 static const char system_folders[] =
@@ -58,26 +62,25 @@ void places_glob(struct arena *arena, const char *folder, const char *pattern,
             ARENA_PUSH(arena, out, arena_printf(arena, "%s/%s", folder, entry->d_name));
 }
 
-/* The start of a regular file, trimmed. */
-static const char *read_start(struct arena *arena, const char *path) {
-    char text[PATH_MAX];
+/* Up to that much of a regular file, trimmed. */
+static const char *read_start(struct arena *arena, const char *path, size_t max) {
     AUTO(fd_close) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     struct stat info;
-    ssize_t len =
-        fd >= 0 && fstat(fd, &info) == 0 && S_ISREG(info.st_mode) ? read(fd, text, 100) : 0;
-    /* Only the first bytes of what may be a key are read. A path is read whole. */
-    if (len == 100 && !strstr(path, "/.ssh/")) len = pread(fd, text, sizeof text, 0);
+    if (fd < 0 || fstat(fd, &info) != 0 || !S_ISREG(info.st_mode)) return "";
+    size_t size = MIN(max, (size_t)info.st_size);
+    char *text = arena_alloc(arena, size + 1, 1);
+    ssize_t len = read(fd, text, size);
     return arena_copy(arena, str_trim((struct str){text, (size_t)MAX(len, 0)}));
 }
 
 /* The child may have written the workspace's .git, so the repository must name it in return. */
 const char *places_worktree_repository(struct arena *arena, const char *workspace) {
     const char *pointer = path_absolute(arena, workspace, ".git");
-    struct str text = str_of(read_start(arena, pointer));
+    struct str text = str_of(read_start(arena, pointer, PATH_MAX));
     if (!str_take_prefix(&text, STR("gitdir: "))) return NULL;
     const char *own = trail_follow(arena, path_absolute(arena, workspace, text.ptr)).end;
     if (!own || path_is_within(own, workspace)) return NULL;
-    const char *back = read_start(arena, path_absolute(arena, own, "gitdir"));
+    const char *back = read_start(arena, path_absolute(arena, own, "gitdir"), PATH_MAX);
     const char *named = trail_follow(arena, path_absolute(arena, own, back)).end;
     const char *all = path_parent(arena, own);
     return named && strcmp(named, pointer) == 0 && str_ends(str_of(all), STR("/worktrees"))
@@ -85,23 +88,43 @@ const char *places_worktree_repository(struct arena *arena, const char *workspac
                : NULL;
 }
 
-/* Of the repository that the workspace lies in or, if none, of one that may be made there. */
-static const char *git_folder(struct arena *arena, const char *workspace) {
-    for (const char *at = workspace; at[1]; at = path_parent(arena, at)) {
-        const char *git = path_absolute(arena, at, ".git");
-        if (access(git, F_OK) != 0) continue;
-        const char *shared = places_worktree_repository(arena, at);
-        return shared ? shared : git;
-    }
-    return path_absolute(arena, workspace, ".git");
+/* The top of the repository that the workspace lies in, or else the workspace. */
+static const char *project_of(struct arena *arena, const char *workspace) {
+    for (const char *at = workspace; at[1]; at = path_parent(arena, at))
+        if (access(path_absolute(arena, at, ".git"), F_OK) == 0) return at;
+    return workspace;
 }
 
-static void add_for_git(struct arena *arena, const char *workspace, const char *names,
+static const char *git_folder(struct arena *arena, const char *project) {
+    const char *shared = places_worktree_repository(arena, project);
+    return shared ? shared : path_absolute(arena, project, ".git");
+}
+
+/* For the repository and its submodules, which lie below "modules" by their paths. */
+static void add_for_git(struct arena *arena, const char *project, const char *names,
                         struct strings *out) {
     struct strings folders = {0};
-    ARENA_PUSH(arena, &folders, git_folder(arena, workspace));
-    places_glob(arena, path_absolute(arena, folders.items[0], "modules"), "*", &folders);
-    for (size_t i = 0; i < folders.count; i++) add_below(arena, folders.items[i], names, out);
+    ARENA_PUSH(arena, &folders, git_folder(arena, project));
+    for (size_t i = 0; i < folders.count && i < SUBMODULES_MAX; i++) {
+        const char *folder = folders.items[i];
+        bool is_repository = i == 0 || access(path_absolute(arena, folder, "HEAD"), F_OK) == 0;
+        if (is_repository) add_below(arena, folder, names, out);
+        places_glob(arena, is_repository ? path_absolute(arena, folder, "modules") : folder, "*",
+                    &folders);
+    }
+}
+
+static void add_hooks_path(struct arena *arena, const char *project, const char *config,
+                           struct strings *out) {
+    for (struct str rest = str_of(config ? read_start(arena, config, MIB) : NULL); rest.len;) {
+        struct str value = str_take(&rest, '\n');
+        if (!str_ieq(str_trim(str_take(&value, '=')), STR("hooksPath"))) continue;
+        value = str_trim(value);
+        if (str_take_prefix(&value, STR("\""))) value = str_until(value, "\"");
+        const char *path = path_absolute(arena, project, arena_copy(arena, value));
+        if (path && !path_is_within(project, path) && !strings_have(out, str_of(path)))
+            ARENA_PUSH(arena, out, path);
+    }
 }
 
 static const char *config_home(struct arena *arena) {
@@ -118,21 +141,46 @@ struct strings places_protected(struct arena *arena, const char *workspace) {
     struct strings places = {0};
     add_below(arena, path_home(), protected_in_home, &places);
     add_below(arena, config_home(arena), protected_in_config, &places);
-    add_for_git(arena, workspace, "hooks", &places);
+    const char *project = project_of(arena, workspace);
+    add_for_git(arena, project, "hooks", &places);
     /* In the home folder these names are an agent's own settings, which it rewrites. */
     const char *home = path_home() ? trail_follow(arena, path_home()).end : NULL;
     if (!home || strcmp(home, workspace) != 0)
         add_below(arena, workspace, protected_in_workspace, &places);
-    if (places_worktree_repository(arena, workspace)) add_below(arena, workspace, ".git", &places);
+    if (project != workspace && (!home || strcmp(home, project) != 0))
+        add_below(arena, project, protected_in_workspace, &places);
+    if (places_worktree_repository(arena, project)) add_below(arena, project, ".git", &places);
     return places;
 }
 
 struct strings places_watched(struct arena *arena, const char *workspace) {
     struct strings places = {0};
     add_below(arena, path_home(), watched_in_home, &places);
+    const char *project = project_of(arena, workspace);
     add_below(arena, workspace, watched_in_workspace, &places);
-    add_for_git(arena, workspace, "config config.worktree commondir", &places);
+    if (project != workspace) add_below(arena, project, watched_in_workspace, &places);
+    add_for_git(arena, project, "config config.worktree commondir", &places);
+    add_hooks_path(arena, project, path_absolute(arena, git_folder(arena, project), "config"),
+                   &places);
+    add_hooks_path(arena, project, path_absolute(arena, NULL, "~/.gitconfig"), &places);
     return places;
+}
+
+static void add_moved_stores(struct arena *arena, struct strings *out) {
+    static const char *const moved[][2] = {
+        {"KUBECONFIG", "."},
+        {"AWS_SHARED_CREDENTIALS_FILE", "."},
+        {"GOOGLE_APPLICATION_CREDENTIALS", "."},
+        {"CLOUDSDK_CONFIG", "."},
+        {"AZURE_CONFIG_DIR", "."},
+        {"DOCKER_CONFIG", "config.json"},
+        {"GNUPGHOME", "private-keys-v1.d"},
+        {"CARGO_HOME", "credentials.toml"},
+        {"GH_CONFIG_DIR", "hosts.yml"},
+    };
+    for (size_t i = 0; i < COUNT(moved); i++)
+        for (struct str rest = str_of(getenv(moved[i][0])); str_starts(rest, STR("/"));)
+            add_below(arena, arena_copy(arena, str_take(&rest, ':')), moved[i][1], out);
 }
 
 struct strings places_key_stores(struct arena *arena) {
@@ -140,18 +188,21 @@ struct strings places_key_stores(struct arena *arena) {
     add_below(arena, path_home(), keys_in_home, &named);
     add_below(arena, config_home(arena), keys_in_config, &named);
     add_below(arena, "/", keys_in_system, &named);
+    add_moved_stores(arena, &named);
     if (geteuid() == 0) places_glob(arena, "/etc/ssh", "ssh_host_*_key", &named);
     if (path_home()) places_glob(arena, path_absolute(arena, path_home(), ".ssh"), "*", &in_ssh);
     for (size_t i = 0; i < in_ssh.count && i < COPIED_ENTRIES_MAX; i++) {
         const char *path = in_ssh.items[i];
         struct str name = str_after_last(str_of(path), '/');
         if (str_ends(name, STR(".pub"))) continue;
-        if (str_starts(name, STR("id_")) || strstr(read_start(arena, path), "PRIVATE KEY"))
+        if (str_starts(name, STR("id_")) ||
+            strstr(read_start(arena, path, KEY_LABEL_MAX), "PRIVATE KEY"))
             ARENA_PUSH(arena, &named, path);
         else places_glob(arena, path, "*", &in_ssh);
     }
     for (size_t i = 0; i < named.count; i++)
-        if (access(named.items[i], R_OK) == 0) ARENA_PUSH(arena, &present, named.items[i]);
+        if (access(named.items[i], R_OK) == 0 && !strings_have(&present, str_of(named.items[i])))
+            ARENA_PUSH(arena, &present, named.items[i]);
     return present;
 }
 

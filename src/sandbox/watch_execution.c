@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <stdio.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -63,10 +62,8 @@ bool watch_execution(struct supervisor *supervisor, struct caller *caller) {
 int execution_open(const struct execution *execution, const char *path) {
     AUTO(fd_close) int file = caller_open(execution->caller, AT_FDCWD, path, 0);
     struct stat info;
-    char own[40];
     if (file < 0 || fstat(file, &info) != 0 || !S_ISREG(info.st_mode)) return -1;
-    snprintf(own, sizeof own, "/proc/thread-self/fd/%d", file);
-    return open(own, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    return fd_reopen(file, O_RDONLY | O_NONBLOCK);
 }
 
 void execution_tell(const struct execution *execution, struct str line) {

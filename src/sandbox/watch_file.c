@@ -50,12 +50,20 @@ static bool is_read_only(int fd) {
     return fstatvfs(fd, &mount) == 0 && (mount.f_flag & ST_RDONLY);
 }
 
+/* What programs try to write as they start or end, and do without. */
+static bool is_habit(const char *path) {
+    struct str name = str_after_last(str_of(path), '/');
+    return strstr(path, "/__pycache__") || str_ends(name, STR(".sample")) ||
+           (str_starts(name, STR(".")) &&
+            (str_find(name, STR("_history")) != SIZE_MAX || str_starts(name, STR(".viminf")) ||
+             str_starts(name, STR(".zcompdump")) || str_in(name, ".lesshst .wget-hsts")));
+}
+
 static void report(const struct supervisor *supervisor, int fd, const char *name) {
     char path[PATH_MAX + NAME_MAX + 2];
     if (!fd_path(fd, path)) return;
     if (name) snprintf(path + strlen(path), NAME_MAX + 2, "%s%s", path[1] ? "/" : "", name);
-    /* Python tries to cache bytecode beside each module, and does without. */
-    if (!strstr(path, "/__pycache__/"))
+    if (!is_habit(path))
         supervisor->plan.observer.on_refusal(supervisor->plan.observer.context,
                                              REASON_PROTECTED_PATH, path);
 }

@@ -62,8 +62,8 @@ static bool read_patterns(struct strings *patterns, struct arena *arena, const c
     return true;
 }
 
-bool filter_add(struct filter *filter, struct arena *arena, const char *name, const char *text,
-                struct error *err) {
+bool filter_add(struct event_filter *filter, struct arena *arena, const char *name,
+                const char *text, struct error *err) {
 #define READ_PATTERNS(field)       \
     if (strcmp(name, #field) == 0) \
         return read_patterns(&filter->field, arena, name, str_of(text), err);
@@ -96,7 +96,7 @@ static bool fits(const struct strings *patterns, struct str value) {
     return !patterns->count;
 }
 
-bool filter_takes(const struct filter *filter, const struct record *event) {
+bool filter_takes(const struct event_filter *filter, const struct record *event) {
 #define AND_FITS(name) &&fits(&filter->name, event->name)
     return event->time_ms >= filter->since_ms &&
            (!filter->until_ms || event->time_ms < filter->until_ms) FILTER_FIELDS(AND_FITS);

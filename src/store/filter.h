@@ -14,7 +14,7 @@
 
 /* An event must fit one pattern of each field that has any. Letter case is ignored, and "*" stands
  * for any text. A zeroed filter takes everything. */
-struct filter {
+struct event_filter {
 #define AS_PATTERNS(name) struct strings name;
     FILTER_FIELDS(AS_PATTERNS)
 #undef AS_PATTERNS
@@ -23,7 +23,7 @@ struct filter {
 
 /* Reads a condition as people write it: patterns with commas between them, or a time. The error
  * is a sentence that lacks its subject, the name. */
-MUST_USE bool filter_add(struct filter *filter, struct arena *arena, const char *name,
+MUST_USE bool filter_add(struct event_filter *filter, struct arena *arena, const char *name,
                          const char *text, struct error *err);
-bool filter_takes(const struct filter *filter, const struct record *event);
+bool filter_takes(const struct event_filter *filter, const struct record *event);
 bool filter_pattern_fits(const char *pattern, struct str value);

@@ -12,7 +12,7 @@
 #define POLL_MS 250 /* When the user has no inotify instance left. */
 #define FOLD_RETRY_MS (10 * SECOND_MS)
 
-struct follower *follower_new(struct store *store, const struct filter *filter,
+struct follower *follower_new(struct store *store, const struct event_filter *filter,
                               struct follow_place place, event_fn *take, void *arg) {
     struct follower *follower = must_have(calloc(1, sizeof *follower));
     follower->store = store;

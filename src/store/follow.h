@@ -17,7 +17,7 @@ struct follow_place {
 
 struct follower {
     struct store *store;
-    const struct filter *filter;
+    const struct event_filter *filter;
     event_fn *take;
     void *arg;
     uint64_t after, resumed_at;
@@ -32,7 +32,7 @@ struct follower {
 };
 
 /* Borrows the store and the filter. */
-struct follower *follower_new(struct store *store, const struct filter *filter,
+struct follower *follower_new(struct store *store, const struct event_filter *filter,
                               struct follow_place place, event_fn *take, void *arg);
 /* Gives a batch of events. With hurry, no decision stays held at the log's end. */
 MUST_USE bool follower_read(struct follower *follower, bool hurry, struct error *err);

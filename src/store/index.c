@@ -191,7 +191,7 @@ static bool narrow(struct txn *txn, uint64_t block, enum field field,
     return any;
 }
 
-enum index_answer index_select(struct txn *txn, uint64_t block, const struct filter *filter,
+enum index_answer index_select(struct txn *txn, uint64_t block, const struct event_filter *filter,
                                struct candidates *found) {
     struct str times;
     if (!get_times(txn, block, &times)) return INDEX_ABSENT;

@@ -29,5 +29,5 @@ bool index_is_true(struct txn *txn, uint64_t block);
 
 enum index_answer { INDEX_ABSENT, INDEX_NONE, INDEX_SOME };
 /* Finds the events of a full block that the filter may take. *found is set for INDEX_SOME. */
-enum index_answer index_select(struct txn *txn, uint64_t block, const struct filter *filter,
+enum index_answer index_select(struct txn *txn, uint64_t block, const struct event_filter *filter,
                                struct candidates *found);

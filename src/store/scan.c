@@ -1,6 +1,6 @@
 #include "store/scan.h"
 
-bool scan_start(struct scan *scan, struct store *store, const struct filter *filter,
+bool scan_start(struct scan *scan, struct store *store, const struct event_filter *filter,
                 struct error *err) {
     struct txn txn = txn_read(store);
     uint64_t last = MIN(audit_last_seq(&txn), UINT64_MAX - 1);

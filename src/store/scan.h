@@ -8,7 +8,7 @@
 /* The caller fills the first fields and leaves the others zero. */
 struct scan {
     struct store *store;
-    const struct filter *filter;
+    const struct event_filter *filter;
     uint64_t first, last; /* The seqs still to look at; first is not 0. */
     uint64_t known;       /* Outcomes past this seq are not joined. */
     uint64_t wanted;      /* How many more events to give. */
@@ -20,7 +20,7 @@ struct scan {
 };
 
 /* Sets up a scan of the whole log as it is now, oldest first. */
-MUST_USE bool scan_start(struct scan *scan, struct store *store, const struct filter *filter,
+MUST_USE bool scan_start(struct scan *scan, struct store *store, const struct event_filter *filter,
                          struct error *err);
 static inline bool scan_is_done(const struct scan *scan) {
     return scan->first > scan->last || !scan->wanted;

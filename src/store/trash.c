@@ -116,10 +116,10 @@ static bool copy_content(int from, const char *name, int to, const char *new_nam
     return false;
 }
 
-bool trash_copy(int from, const char *name, int to, const char *new_name) {
+bool trash_copy(int from, const char *name, int to, const char *new_name, bool may_link) {
     char link[PATH_MAX] = "";
-    if (linkat(from, name, to, new_name, 0) == 0) return true;
-    if (errno == EEXIST || errno == ENOENT) return false;
+    if (may_link && linkat(from, name, to, new_name, 0) == 0) return true;
+    if (may_link && (errno == EEXIST || errno == ENOENT)) return false;
     return readlinkat(from, name, link, sizeof link - 1) > 0
                ? symlinkat(link, to, new_name) == 0
                : copy_content(from, name, to, new_name);

@@ -46,5 +46,6 @@ typedef void trash_done_fn(void *arg, const struct trash_entry *entry, const cha
                            const struct error *failure);
 void trash_restore(struct trash_entries *entries, const char *to, trash_done_fn *done, void *arg);
 
-/* Makes a new name for a file or link: a hard link if it can, else a copy. errno says why not. */
-MUST_USE bool trash_copy(int from, const char *name, int to, const char *new_name);
+/* Makes a new name for a file or link: a hard link if it may and can, else a copy. errno says why
+ * not. */
+MUST_USE bool trash_copy(int from, const char *name, int to, const char *new_name, bool may_link);

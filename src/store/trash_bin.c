@@ -68,7 +68,9 @@ static bool make_room(struct trash_bin *bin, uint64_t size, struct error *err) {
     uint64_t now_ms = clock_wall_ms(), room = bin->max_size - size;
     if (!trash_list(bin->state_dir, NULL, &arena, &entries, err)) return false;
     bin->size = trash_evict(&entries, now_ms - MIN(now_ms, bin->retention_ms), UINT64_MAX);
+    const struct trash_entry *oldest = entries.items;
     if (bin->size > room) bin->size = trash_evict(&entries, 0, room - room / 32);
+    for (; oldest != entries.items; oldest++) bin->lost_count += strcmp(oldest->run, bin->run) == 0;
     trash_tidy(bin->state_dir);
     return true;
 }
@@ -92,7 +94,7 @@ static bool open_bin(struct trash_bin *bin, struct error *err) {
 }
 
 static bool add(struct trash_bin *bin, int folder, const char *name,
-                const struct trash_entry *entry, struct error *err) {
+                const struct trash_entry *entry, bool may_link, struct error *err) {
     char line[PATH_MAX + NAME_MAX + 256], number[24];
     snprintf(number, sizeof number, "%ju", (uintmax_t)++bin->count);
     int len = snprintf(line, sizeof line, "%s %ju %ju %u %ju %ld %ju %ld %s", number,
@@ -105,7 +107,7 @@ static bool add(struct trash_bin *bin, int folder, const char *name,
         return error_sys(err, why, "cannot write the trash's index");
     }
     if (S_ISDIR(entry->mode) ? mknodat(bin->folder, number, S_IFREG | 0600, 0) != 0
-                             : !trash_copy(folder, name, bin->folder, number))
+                             : !trash_copy(folder, name, bin->folder, number, may_link))
         return errno == ENOENT || error_sys(err, errno, "cannot copy it to the trash");
     bin->size += entry->size;
     return true;
@@ -127,6 +129,9 @@ enum keeping trash_bin_keep(struct trash_bin *bin, int folder, const char *folde
                                 .mode = info.stx_mode,
                                 .times = {{info.stx_atime.tv_sec, info.stx_atime.tv_nsec},
                                           {info.stx_mtime.tv_sec, info.stx_mtime.tv_nsec}}};
+    /* A copy is this user's, and must not run with another's setuid bit. */
+    if (S_ISREG(entry.mode) && (info.stx_uid != geteuid() || info.stx_gid != getegid()))
+        entry.mode &= ~(mode_t)(S_ISUID | S_ISGID);
     if (S_ISDIR(entry.mode)) {
         struct known_folder known = know_folder(bin, path);
         if (known.is_cache || !is_empty(folder, name)) return KEEPING_DONE;
@@ -140,10 +145,12 @@ enum keeping trash_bin_keep(struct trash_bin *bin, int folder, const char *folde
     }
 
     bool needs_room = !bin->is_open || bin->size + entry.size > bin->max_size;
-    bool is_far = bin->device != makedev(info.stx_dev_major, info.stx_dev_minor);
+    bool is_shared = info.stx_nlink > 1; /* It could still be written by its other name. */
+    bool is_far = is_shared || bin->device != makedev(info.stx_dev_major, info.stx_dev_minor);
     if (!may_block && (needs_room || (is_far && entry.size > QUICK_COPY_MAX))) return KEEPING_SLOW;
     return (!needs_room || make_room(bin, entry.size, err)) &&
-                   (bin->is_open || open_bin(bin, err)) && add(bin, folder, name, &entry, err)
+                   (bin->is_open || open_bin(bin, err)) &&
+                   add(bin, folder, name, &entry, !is_shared, err)
                ? KEEPING_DONE
                : KEEPING_FAILED;
 }

@@ -8,6 +8,7 @@ struct trash_bin {
     const char *state_dir, *run;
     uint64_t retention_ms, max_size;
     struct timespec started; /* What was made later is the run's own, and is not kept. */
+    uint64_t lost_count;     /* Of its own entries that had to give way. */
 
     /* The rest is private, and starts zeroed. */
     bool is_open;

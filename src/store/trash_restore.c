@@ -13,7 +13,7 @@ static int open_parent(const char *path, struct arena *arena, struct error *err)
     for (struct str rest = str_skip(str_of(path), 1); str_has(rest, '/') && folder >= 0;) {
         struct str part = str_take(&rest, '/');
         const char *name = arena_copy(arena, part);
-        mkdirat(folder, name, 0777);
+        mkdirat(folder, name, 0700); /* It may have been private. */
         int next = openat(folder, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
         int len = (int)(part.ptr + part.len - path);
         if (next < 0 && errno == ENOTDIR)
@@ -37,23 +37,22 @@ enum stage { MAKE, FINISH };
 
 /* A folder is made first and gets its mode and times last, when nothing more is put in it. */
 static bool put_back(const struct trash_entry *entry, const char *path, enum stage stage,
-                     bool *is_made, struct error *err) {
+                     struct error *err) {
     AUTO(arena_free) struct arena arena = {0};
     AUTO(fd_close) int folder = open_parent(path, &arena, err);
     const char *name = strrchr(path, '/') + 1;
+    bool is_folder = S_ISDIR(entry->mode);
     struct stat info;
     if (folder < 0) return false;
-    if (stage == MAKE) {
-        *is_made = S_ISDIR(entry->mode) ? mkdirat(folder, name, 0700) == 0
-                                        : trash_copy(AT_FDCWD, entry->file, folder, name);
-        if (!*is_made && errno != EEXIST) return error_sys(err, errno, "cannot write %s", path);
-        if (!*is_made &&
-            !(S_ISDIR(entry->mode) && fstatat(folder, name, &info, AT_SYMLINK_NOFOLLOW) == 0 &&
-              S_ISDIR(info.st_mode)))
-            return error_set(err, "%s exists; move it away, or restore with --to DIR", path);
-        if (S_ISDIR(entry->mode)) return true;
+    if (stage == MAKE && !(is_folder ? mkdirat(folder, name, 0700) == 0
+                                     : trash_copy(AT_FDCWD, entry->file, folder, name, true))) {
+        if (errno != EEXIST) return error_sys(err, errno, "cannot write %s", path);
+        return (is_folder && fstatat(folder, name, &info, AT_SYMLINK_NOFOLLOW) == 0 &&
+                S_ISDIR(info.st_mode)) ||
+               error_set(err, "%s exists; move it away, or restore with --to DIR", path);
     }
-    return !*is_made || set_attributes(folder, name, entry) ||
+    /* Another user's file is kept by a link, which has left it as it was. */
+    return (stage == MAKE && is_folder) || set_attributes(folder, name, entry) || errno == EPERM ||
            error_sys(err, errno, "cannot set the mode and times of %s", path);
 }
 
@@ -91,13 +90,13 @@ void trash_restore(struct trash_entries *entries, const char *to, trash_done_fn 
     size_t common = to ? common_length(entries, &arena) : 0;
     struct {
         const char *path;
-        bool is_made, is_open;
+        bool is_open;
     } *states = arena_alloc(&arena, entries->count, sizeof *states);
     for (size_t i = 0; i < entries->count; i++) {
         const struct trash_entry *entry = &entries->items[i];
         const char *path = states[i].path =
             to ? path_absolute(&arena, to, entry->path + common + 1) : entry->path;
-        bool is_back = put_back(entry, path, MAKE, &states[i].is_made, &err);
+        bool is_back = put_back(entry, path, MAKE, &err);
         states[i].is_open = is_back && S_ISDIR(entry->mode);
         if (is_back) trash_remove(entry);
         if (!states[i].is_open) done(arg, entry, path, is_back ? NULL : &err);
@@ -105,7 +104,5 @@ void trash_restore(struct trash_entries *entries, const char *to, trash_done_fn 
     for (size_t i = entries->count; i-- > 0;)
         if (states[i].is_open)
             done(arg, &entries->items[i], states[i].path,
-                 put_back(&entries->items[i], states[i].path, FINISH, &states[i].is_made, &err)
-                     ? NULL
-                     : &err);
+                 put_back(&entries->items[i], states[i].path, FINISH, &err) ? NULL : &err);
 }

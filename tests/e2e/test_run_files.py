@@ -299,3 +299,46 @@ def test_key_stores_are_hidden_unless_shown(anyone):
     assert str(stores[1]) in anyone("doctor").stdout
     anyone.configure(filesystem={"show": "~/.aws"})
     assert anyone.run("cat", *stores[:2]).stdout == "key2\n"
+
+
+def test_a_file_on_stdin_cannot_be_written_and_keeps_its_offset(anyone):
+    with open(anyone.write("outside", "one\ntwo\n"), "rb", buffering=0) as given:
+        done = anyone.sh("read line; echo $line; echo x >>/dev/stdin", stdin=given, status=2,
+                         flags=["--fs", "workspace-only"])
+        assert (done.stdout, given.read()) == ("one\n", b"two\n")
+
+
+def test_the_folder_for_secrets_is_hidden_under_any_config(user):
+    secret = user.write(".config/postern/secrets/api~", SECRET)
+    done = user.run("cat", secret, flags=["--config", user.write("other.yaml", "")], status=1)
+    assert done.stdout == ""
+    assert "postern's own" in user.run("touch", user.config, status=1).stderr
+
+
+def test_hooks_are_covered_wherever_git_keeps_them(user):
+    work = repository(user)
+    user.write("work/.git/modules/libs/one/HEAD", "")
+    guarded = [user.folder("work/.git/modules/libs/one/hooks"), user.folder("work/.claude/hooks")]
+    user.execute("git", "config", "core.hooksPath", "tools/hooks", cwd=work)
+    done = user.sh("for path; do mkdir $path/x; done; cd ..; mkdir -p tools/hooks; >tools/hooks/a",
+                   *guarded, cwd=user.folder("work/below"))
+    assert user.refusals("path") == [f"{path}/x" for path in guarded]
+    assert "tools/hooks/a is new" in done.stderr
+
+
+def test_a_listed_path_may_be_a_pattern_and_a_missing_one_is_named(user):
+    user.write("work/a.pem", "key"), user.write("cluster", "key")
+    user.configure(filesystem={"mode": "workspace-write", "hide": "*.pem", "write": "~/.codex"})
+    done = user.sh("cat a.pem ~/cluster; echo >~/.bash_history; true",
+                   env={"KUBECONFIG": f"{user.home}/cluster"})
+    assert done.stdout == "" and ".codex does not exist" in done.stderr
+    assert user.refusals("path") == []
+    user.configure(filesystem={"hide": "*/a.pem"})
+    assert "last part" in user("check", status=1).stderr
+
+
+def test_a_home_folder_inside_the_workspace_is_the_real_one(user):
+    home = user.folder("work/home")
+    user.sh("echo x >~/new", flags=["--fs", "workspace-only", "--state-dir", user.state],
+            env={"HOME": str(home)})
+    assert (home / "new").exists()

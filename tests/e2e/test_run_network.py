@@ -217,3 +217,8 @@ def test_fifty_runs_share_one_state_folder(user, origin):
     assert [run.communicate() for run in runs] == [("ok", "")] * 50
     assert len(set(eventually(lambda: requests(user, "run")))) == 50
     user("audit", "verify")
+
+
+def test_names_are_captured_without_a_resolv_conf(user, origin):
+    user.configure(filesystem={"hide": "/etc/resolv.conf"})
+    assert user.python(RAW, origin.name, 80).stdout.endswith("ok\n")

@@ -3,6 +3,7 @@
 import pytest
 
 from product import SECRET, inner, pick
+from wire import PATIENCE
 
 
 @pytest.fixture
@@ -74,3 +75,7 @@ def test_output_is_masked_across_reads(user, origin):
     assert (done.stdout, done.stderr) == (f"a *** b {SECRET[:4]}", "***\n")
     done = user.execute("sh", "-c", '"$0" run --mask-output yes | head -1', user.binary)
     assert done.stdout == "y\n"
+
+
+def test_a_reader_that_stalls_does_not_outlast_the_timeout(user):
+    assert user.start_run("yes", ["--mask-output", "--timeout", "1s"]).wait(PATIENCE) == 124

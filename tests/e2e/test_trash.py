@@ -115,3 +115,28 @@ def test_empty_and_the_switch(user):
     user.run("rm", "b")
     assert kept(user) == []
     assert "trash list" in user("trash", "restore", "nothing", status=1).stderr
+
+
+def test_a_run_says_when_its_own_deletes_gave_way(user):
+    user.configure(trash={"max_size": "100KiB"})
+    for name in "abc":
+        user.write(f"work/{name}", "x" * 40_000)
+    assert "the first 1 that this run deleted" in user.run("rm", *"abc").stderr
+    assert pick(user.audit("--decision", "diagnostic"), "rule") == ["trash.max_size"]
+
+
+def test_restoring_opens_nothing_up(postern):
+    tool = postern.write("work/private/tool", "x")
+    os.chown(tool, 1234, 1234), tool.chmod(0o4755), tool.parent.chmod(0o710)
+    postern.run("rm", "-rf", "private")
+    for entry, mode in zip(postern.json("trash", "list"), [0o700, 0o710]):
+        postern("trash", "restore", entry["id"])
+        assert (tool.stat().st_mode & 0o7777, tool.parent.stat().st_mode & 0o777) == (0o755, mode)
+
+
+def test_a_file_with_another_name_or_path_is_kept_as_it_was(user):
+    first = user.write("work/first", "old")
+    os.link(first, first.with_name("second"))
+    user.sh("exec 5<.; rm /dev/fd/5/first; echo new >second")
+    user("trash", "restore", user.json("trash", "list")[0]["id"])
+    assert first.read_text() == "old"

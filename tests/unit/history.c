@@ -65,7 +65,7 @@ static void digest_add(const struct record *event, void *arg) {
     digest->last = event->seq;
 }
 
-static struct digest read_every_record(const struct filter *filter) {
+static struct digest read_every_record(const struct event_filter *filter) {
     AUTO(txn_abort) struct txn txn = txn_read(&store);
     struct digest digest = {0};
     for (struct record event = {0}; audit_next(&txn, event.seq, &event);) {
@@ -90,7 +90,7 @@ static void check_scans(void) {
                                        "since=1970-01-01T00:00:30Z",
                                        "since=1970-01-01T00:00:16Z until=1970-01-01T00:00:33Z"};
     EACH (row, rows) {
-        struct filter filter = {0};
+        struct event_filter filter = {0};
         EACH_WORD (word, *row) {
             const char *name = arena_copy(&scratch, str_take(&word, '='));
             check_ok(filter_add(&filter, &scratch, name, arena_copy(&scratch, word), &err), err);
@@ -150,9 +150,9 @@ TEST(the_index_skips_blocks_and_changes_no_answer) {
     struct txn txn = txn_read(&store);
     struct candidates found;
     const char *nowhere = "nowhere";
-    assert_int_equal(index_select(&txn, 1, &(struct filter){.host = {&nowhere, 1}}, &found),
+    assert_int_equal(index_select(&txn, 1, &(struct event_filter){.host = {&nowhere, 1}}, &found),
                      INDEX_NONE);
-    assert_int_equal(index_select(&txn, 0, &(struct filter){.since_ms = 20000}, &found),
+    assert_int_equal(index_select(&txn, 0, &(struct event_filter){.since_ms = 20000}, &found),
                      INDEX_NONE);
     txn_abort(&txn);
     check_scans();
@@ -256,7 +256,7 @@ TEST(pruning_keeps_to_the_limits_and_says_so) {
 
 TEST(a_follower_that_stops_anywhere_goes_on_with_no_gap_and_no_repeat) {
     write_events(6000);
-    struct filter all = {0};
+    struct event_filter all = {0};
     struct digest wanted = read_every_record(&all), got = {0};
     struct follow_place place = {0};
     for (size_t reads = 1, has_more = true; has_more; reads++) {
