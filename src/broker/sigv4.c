@@ -10,6 +10,7 @@
 #define ALGORITHM "AWS4-HMAC-SHA256"
 #define CONTENT_HASH "x-amz-content-sha256"
 #define BODY_MAX (64 * MIB)
+#define ALL_BODIES_MAX (512 * MIB)
 #define TEXT_MAX (4 * MIB)
 
 bool sigv4_parse(struct str authorization, struct sigv4_claim *claim) {
@@ -51,7 +52,10 @@ struct hasher {
     struct message whole;
     EVP_MD_CTX *digest;
     char *hash;
+    size_t taken;
 };
+
+static _Atomic size_t taken_by_all;
 
 static enum filter_state hash_body(struct filter *filter, struct message *in) {
     struct hasher *hasher = CONTAINER_OF(filter, struct hasher, filter);
@@ -59,6 +63,12 @@ static enum filter_state hash_body(struct filter *filter, struct message *in) {
     struct str piece = queue_view(&in->body);
     bool is_hashed = !piece.len || EVP_DigestUpdate(hasher->digest, piece.ptr, piece.len);
     if (piece.len) queue_move(&whole->body, &in->body, piece.len);
+    hasher->taken += piece.len;
+    if (piece.len && (taken_by_all += piece.len) > ALL_BODIES_MAX) {
+        gate_fail(hasher->passage, REASON_LIMIT_EXCEEDED, 0,
+                  "512 MiB of bodies wait for a signature already");
+        return FILTER_FAILED;
+    }
     if (in->ended && !whole->ended) {
         unsigned char digest[SHA256_DIGEST_LENGTH] = {0};
         is_hashed &= EVP_DigestFinal_ex(hasher->digest, digest, NULL) == 1;
@@ -77,6 +87,7 @@ static enum filter_state hash_body(struct filter *filter, struct message *in) {
 
 static void hasher_free(struct filter *filter) {
     struct hasher *hasher = CONTAINER_OF(filter, struct hasher, filter);
+    taken_by_all -= hasher->taken;
     EVP_MD_CTX_free(hasher->digest);
     message_clear(&hasher->whole);
     free(hasher);

@@ -8,6 +8,7 @@
 /* A shared connection. It frees itself once it is over or has been idle for long. */
 struct trunk {
     struct sharing sharing;
+    const struct pool *pool;
     struct connection *connection;
     struct http2_link link;
     struct task task;
@@ -28,7 +29,8 @@ static void run_trunk(struct task *task) {
     bool is_unused = !link->stream_count;
     if (!is_unused) task_forget_deadline(task);
     else if (!task->deadline_ms) task_wake_in(task, POOL_IDLE_MS);
-    bool is_spent = http2_link_is_over(link) || (is_unused && trunk->sharing.is_retired);
+    bool is_spare = trunk->sharing.is_retired || trunk->pool->shared_count > POOL_IDLE_MAX;
+    bool is_spent = http2_link_is_over(link) || (is_unused && is_spare);
     bool has_sent_all = !stream_backlog(link->wire) || link->wire->ended || link->has_failed;
     if ((is_spent && (has_sent_all || !is_unused)) || task_is_due(task)) trunk_free(trunk);
     else if (changed) task_wake(task);
@@ -71,6 +73,7 @@ static struct trunk *trunk_new(struct worker *worker, struct connection *connect
     }
     *trunk =
         (struct trunk){.sharing = {has_room, close_trunk},
+                       .pool = &worker->pool,
                        .connection = connection,
                        .link = {.wire = connection->stream,
                                 .task = &trunk->task,

@@ -2,11 +2,9 @@
 
 #include <stdlib.h>
 
-#define IDLE_MAX 512
-
 void pool_init(struct pool *pool, struct loop *loop) {
     pool->loop = loop;
-    pool->count = 0;
+    pool->count = pool->shared_count = 0;
     list_init(&pool->by_age);
     list_init(&pool->shared);
     list_init(&pool->openings);
@@ -21,7 +19,8 @@ static struct list *bucket_of(struct pool *pool, const struct host *host) {
 
 static void leave_pool(struct connection *connection) {
     if (!connection->pool) return;
-    if (!connection->sharing) connection->pool->count--;
+    if (connection->sharing) connection->pool->shared_count--;
+    else connection->pool->count--;
     connection->pool = NULL;
     list_remove(&connection->in_bucket);
     list_remove(&connection->by_age);
@@ -89,7 +88,7 @@ struct connection *pool_take(struct pool *pool, const void *owner, const struct 
 }
 
 void pool_put(struct pool *pool, struct connection *connection) {
-    if (pool->count == IDLE_MAX)
+    if (pool->count == POOL_IDLE_MAX)
         connection_free(CONTAINER_OF(pool->by_age.next, struct connection, by_age));
     pool->count++;
     connection->pool = pool;
@@ -103,6 +102,7 @@ void pool_put(struct pool *pool, struct connection *connection) {
 void pool_share(struct pool *pool, struct connection *connection, struct sharing *sharing) {
     connection->pool = pool;
     connection->sharing = sharing;
+    pool->shared_count++;
     list_append(bucket_of(pool, &connection->host), &connection->in_bucket);
     list_append(&pool->shared, &connection->by_age);
 }

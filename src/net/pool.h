@@ -7,12 +7,14 @@
 #include "policy/request.h"
 
 #define POOL_BUCKETS 256
+#define POOL_IDLE_MAX 512
 #define POOL_IDLE_MS (30 * SECOND_MS)
 
 struct pool {
     struct loop *loop;
     struct list buckets[POOL_BUCKETS], by_age;
     size_t count;
+    size_t shared_count;
     struct list shared;   /* They are in the buckets too. */
     struct list openings; /* Of those who are making a connection that may turn out shared. */
 };

@@ -13,6 +13,7 @@ import pytest
 from client_servers import grpc_server, serve_lfs, serve_websocket, stock
 from product import SECRET, pick
 from site_server import Site, git
+from wire import eventually
 
 ROOT = pathlib.Path(__file__).parents[2]
 TOOLS = ROOT / "build/clients"  # contrib/clients fills it.
@@ -202,6 +203,14 @@ def test_a_client_that_is_not_inspected_needs_only_the_proxy(postern, site, comm
     for url in site.http(), site.https():
         assert postern.execute(*command, url, env=env).stdout.strip() == "a page"
     assert pick(postern.audit(), "method") == ["GET", "CONNECT"]
+
+
+@pytest.mark.parametrize("client", ["curl", "requests", "node", "go"])
+def test_a_client_that_rejects_the_certificate_is_recorded(postern, site, workspace, client):
+    postern.serve(network={"inspect": [site.name]})
+    postern.execute("sh", "-ec", SCRIPTS[client], status=None, cwd=workspace,
+                    env={"https_proxy": postern.proxy, "NODE_USE_ENV_PROXY": "1"})
+    assert pick(eventually(postern.audit), "reason")[0] == "client_tls"
 
 
 def test_git_swaps_a_placeholder_inside_basic(postern, site, workspace):

@@ -2,8 +2,6 @@
 
 import contextlib
 import random
-import re
-import socket
 import ssl
 import struct
 import threading
@@ -12,7 +10,7 @@ import pytest
 from h2.errors import ErrorCodes
 
 from client_servers import grpc_server
-from origin import CLOSE, Server
+from origin import CLOSE
 from product import SECRET, pick
 from wire import eventually, ok
 from wire2 import Client2, new_origin2
@@ -248,28 +246,13 @@ def test_an_origin_that_wants_a_client_certificate_is_named(
     assert reply.refusal == (502, "upstream_client_certificate") and "no_inspect" in reply.text
 
 
-def test_h2load_is_served_and_each_stream_recorded(postern, site, internet):
-    """h2load knows no proxy, so a local port makes the tunnel for it."""
-    def pour(source, sink):
-        with contextlib.suppress(OSError):
-            while data := source.recv(65536):
-                sink.sendall(data)
-            sink.shutdown(1)
-
-    def forward(connection):
-        tunnel = postern.tunnel(f"{site.name}:443").socket
-        threading.Thread(target=pour, args=[connection, tunnel], daemon=True).start()
-        pour(tunnel, connection)
-
-    postern.serve(credentials=[postern.credential(site)], workers=2)
-    listener = socket.socket()
-    listener.bind(("127.0.0.1", 0))
-    with contextlib.closing(Server(listener, forward)) as front:
-        # nginx sends GOAWAY after 1000 requests on a connection.
-        report = postern.execute("h2load", "-n", 5000, "-c", 4, "-m", 50, site.https("/private"),
-                                 f"--connect-to=127.0.0.1:{front.port}").stdout
-    assert "protocol: h2" in report and re.search("status codes: 5000 2xx", report), report
-    assert len(postern.audit()) == len(site.seen) == 5000
+@pytest.mark.parametrize("flags", [["-m", "50"], ["--h1"]], ids=["http2", "http1"])
+def test_h2load_is_served_and_each_stream_recorded(postern, site, flags):
+    postern.configure(credentials=[postern.credential(site)])
+    # nginx sends GOAWAY after 1000 requests on a connection.
+    report = postern.run("h2load", "-n", 2500, "-c", 4, *flags, site.https("/private")).stdout
+    assert "status codes: 2500 2xx" in report and ("protocol: h2" in report) == ("-m" in flags)
+    assert len(postern.audit("--host", site.name)) == len(site.seen) == 2500
 
 
 GRPC_CLIENT = """

@@ -241,3 +241,10 @@ def test_sigv4_invites_a_body_that_it_must_hash_and_refuses_signed_chunks(poster
     assert "SignedHeaders=host;x-amz-security-token," in origin.seen[0]["Authorization"]
     chunks = "X-Amz-Content-Sha256: STREAMING-AWS4-HMAC-SHA256-PAYLOAD"
     assert postern.get(origin.https(), *fields, chunks).refusal == (400, "bad_request")
+
+
+def test_a_run_renews_a_credential_too(postern, origin, home):
+    source = {"command": ["sh", "-c", f"cd {home}; echo >> runs; wc -l < runs"], "ttl": "1s"}
+    postern.configure(credentials=[postern.credential(origin, **{"from": source})])
+    postern.sh(f"sleep 1.1; curl -sS {origin.https()}")
+    assert origin.seen[0]["Authorization"] == "Bearer 2"
