@@ -62,3 +62,11 @@ char percent_take(struct str *text) {
     *text = str_skip(*text, escaped ? 3 : 1);
     return (char)(escaped ? char_hex(at[1]) * 16 + char_hex(at[2]) : at[0]);
 }
+
+void percent_encode(struct buf *out, struct str text) {
+    for (size_t i = 0; i < text.len; i++) {
+        char c = text.ptr[i];
+        if (char_is_alnum(c) || char_in(c, "-._~")) buf_add_char(out, c);
+        else buf_printf(out, "%%%02X", (unsigned char)c);
+    }
+}

@@ -43,6 +43,7 @@ struct broker {
     struct endpoints endpoints;
     struct worker *workers;
     _Atomic uint64_t connection_count;
+    _Atomic bool was_asked; /* Something has come to the gate. */
     struct arena arena;
 };
 

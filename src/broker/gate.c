@@ -2,6 +2,7 @@
 
 #include "broker/hearing.h"
 #include "broker/report.h"
+#include "config/parent.h"
 
 void gate_open(struct passage *passage, struct worker *worker, struct task *task,
                const struct client *client, const char *backend) {
@@ -10,6 +11,7 @@ void gate_open(struct passage *passage, struct worker *worker, struct task *task
                                 .client = client,
                                 .backend = backend,
                                 .started_ms = worker->loop.now_ms};
+    if (!worker->broker->was_asked) worker->broker->was_asked = true;
 }
 
 void gate_enclose(struct passage *passage, struct passage *tunnel) {
@@ -38,7 +40,8 @@ static bool record_decision(struct passage *passage, bool awaits_outcome) {
 static bool came_to_nothing(const struct passage *passage) {
     enum reason reason = passage->judgement.verdict.reason;
     return (!passage->ticket && !passage->inner_count) || reason == REASON_UPSTREAM_UNREACHABLE ||
-           reason == REASON_UPSTREAM_CERTIFICATE ||
+           reason == REASON_UPSTREAM_CERTIFICATE || reason == REASON_UPSTREAM_PARENT ||
+           reason == REASON_CREDENTIAL_UNAVAILABLE ||
            (gate_has_failed(passage) && passage->question_count) ||
            (passage->is_push && passage->status == 401);
 }
@@ -63,7 +66,7 @@ static void fail(struct passage *passage, struct verdict verdict, uint16_t statu
 static bool is_mishap(enum reason reason) {
     return reason == REASON_UPSTREAM_UNREACHABLE || reason == REASON_UPSTREAM_TIMEOUT ||
            reason == REASON_UPSTREAM_TLS || reason == REASON_UPSTREAM_CLOSED ||
-           reason == REASON_UPSTREAM_BAD_REPLY;
+           reason == REASON_UPSTREAM_BAD_REPLY || reason == REASON_UPSTREAM_PARENT;
 }
 
 void gate_fail(struct passage *passage, enum reason reason, uint16_t status, const char *detail) {
@@ -85,6 +88,8 @@ static bool judge(struct passage *passage) {
     policy_judge(passage->client->profile, &(struct machine){*own, worker->broker->endpoints},
                  &passage->request, passage->has_lookup ? &passage->lookup.answer : NULL,
                  &passage->judgement);
+    if (parent_resolves(worker->broker->config->parent, &passage->request))
+        passage->judgement.needs_answer = passage->judgement.may_resolve = false;
     if (!passage->has_address && passage->judgement.vetted.count) {
         passage->has_address = true;
         passage->address = passage->judgement.vetted.items[0];
@@ -209,7 +214,8 @@ bool gate_waits_for_person(const struct passage *passage) {
 
 bool gate_is_revoked(struct passage *passage) {
     if (!passage->hearing || !hearing_has(passage->hearing, ANSWER_REVOKED)) return false;
-    gate_fail(passage, REASON_REVOKED, 0, NULL);
+    if (passage->judgement.is_raw) passage->detail = "cut, as its grant was revoked or ran out";
+    else gate_fail(passage, REASON_REVOKED, 0, NULL);
     return true;
 }
 

@@ -8,10 +8,14 @@
 #include "base/encoding.h"
 #include "base/log.h"
 #include "broker/capture.h"
+#include "broker/door_fetch.h"
+#include "broker/lender.h"
 #include "broker/publish.h"
 #include "cli/blueprint.h"
+#include "cli/launch_grants.h"
 #include "cli/masking.h"
 #include "cli/service.h"
+#include "cli/ssh_agent.h"
 #include "cli/trust.h"
 #include "cli/vetting.h"
 #include "config/mask.h"
@@ -29,6 +33,7 @@ struct run {
     struct sandbox sandbox;
     struct service service;
     struct capture capture;
+    struct lender lender;
     struct witness witness;
     struct supervisor *supervisor;
     struct job job;
@@ -42,6 +47,7 @@ static bool open_service(struct run *run) {
     struct broker *broker = &run->service.broker;
     if (!service_load_secrets(config, run->err)) return false;
     mask_text(&config->secrets, str_of(launch->subject), run->subject, sizeof run->subject - 1);
+    launch_read_remotes(launch->profile, launch->workspace, &config->arena);
     *broker = (struct broker){.worker_count = 1,
                               .anonymous = {run->subject, launch->profile},
                               .source = launch->source,
@@ -49,6 +55,7 @@ static bool open_service(struct run *run) {
                               .on_refusal = summary_add,
                               .refusal_context = &run->witness.summary};
     run->witness.broker = broker;
+    run->witness.store = &run->service.store;
     return service_open(&run->service, config, 1, JOURNAL_SIZE, run->err) &&
            (!run->blueprint.layout.has_ca ||
             ca_create(&run->service.ca, PACKAGE_NAME " run", run->err));
@@ -60,6 +67,7 @@ static void add_listeners(struct run *run) {
         [SOCKET_CAPTURE] = {.open = capture_open},
         [SOCKET_RESOLVER] = {.receive = capture_answer},
         [SOCKET_REFUSALS] = {.receive = capture_note_refused},
+        [SOCKET_FETCH] = {.open = door_fetch_open},
         [SOCKET_PUBLISHED] = {.receive = publish_receive},
     };
     const struct network_sockets *sockets = &run->sandbox.sockets;
@@ -67,6 +75,7 @@ static void add_listeners(struct run *run) {
         struct listener listener = by_role[sockets->items[i].role];
         listener.fd = sockets->items[i].fd;
         listener.context = &run->capture;
+        if (sockets->items[i].role == SOCKET_FETCH) listener.context = &run->lender;
         ARENA_PUSH(&run->launch->call->arena, &run->service.broker.listeners, listener);
     }
 }
@@ -77,6 +86,11 @@ static bool supervise(struct run *run) {
     struct supervision plan = {&run->sandbox, witness_observer(&run->witness, !is_captured),
                                blueprint->spec.filter.shuts_sockets, blueprint->layout.sockets,
                                blueprint->layout.plan.pins};
+    if (blueprint->guards_ssh_agent) {
+        plan.guarded_socket = plan.sockets.items[--plan.sockets.count];
+        plan.observer.may_use_guarded = ssh_agent_admits;
+        ssh_agent_announce(&run->witness);
+    }
     return !blueprint->spec.filter.is_supervised ||
            (run->supervisor = supervisor_start(&plan, run->err));
 }
@@ -88,6 +102,10 @@ static bool connect_parts(struct run *run) {
         log_line("%s, so only programs that use the proxy variables have a network; see `postern "
                  "doctor`",
                  run->sandbox.no_capture);
+    lender_init(&run->lender, &run->service.broker.anonymous);
+    struct launch_hooks *hooks = run->launch->hooks;
+    if (!hooks) lender_offer_all(&run->lender);
+    else if (hooks->offer) hooks->offer(hooks, &run->lender);
     add_listeners(run);
     return (!run->blueprint.layout.has_ca ||
             trust_give(&run->sandbox, &call->config, &run->service.ca, run->err)) &&
@@ -138,6 +156,8 @@ static int record_and_run(struct run *run) {
     masking_close(&run->masking);
     int status = has_run ? read_ending(run) : call_fail(launch->call);
     broker_stop(&run->service.broker);
+    if (has_run && launch->hooks && launch->hooks->end)
+        launch->hooks->end(launch->hooks, &run->witness, status);
     changes_report(&before, watched, witness_change, &run->witness);
     char detail[32];
     snprintf(detail, sizeof detail, "exit status %d", status);
@@ -157,7 +177,9 @@ static int attempt(struct run *run) {
                        sandbox_start(&run->sandbox, &run->blueprint.spec, run->err);
     blueprint_close(&run->blueprint);
     if (!has_started || !open_service(run)) return call_fail(launch->call);
-    if (!vetting_first(&run->witness, &launch->argv, launch->folder, run->sandbox.init))
+    if (launch->hooks
+            ? launch->hooks->begin && !launch->hooks->begin(launch->hooks, &run->witness)
+            : !vetting_first(&run->witness, &launch->argv, launch->folder, run->sandbox.init))
         return EXIT_REFUSED;
     return connect_parts(run) ? record_and_run(run) : call_fail(launch->call);
 }
@@ -180,11 +202,12 @@ int launch_run(const struct launch *launch) {
     bool has_stopped = supervisor_stop(run.supervisor);
     summary_print(&run.witness.summary);
     if (!has_stopped) _exit(status); /* The journals are complete, and outlive the process. */
-    sandbox_close(&run.sandbox);
     service_close(&run.service);
     capture_free(&run.capture);
     consents_free(&run.witness.consents);
+    lender_free(&run.lender);
     trash_bin_close(&run.witness.bin);
+    sandbox_close(&run.sandbox);
     if (run.job.was_interrupted) job_pass_interrupt();
     return status;
 }

@@ -23,3 +23,5 @@ struct summary {
 void summary_add(void *context, const struct record *refusal);
 /* Prints nothing if nothing was refused. Leaves it empty. */
 void summary_print(struct summary *summary);
+/* Empties it, for a caller that has said more itself. */
+void summary_forget(struct summary *summary);

@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "net/trust_stores.h"
 #include "sandbox/layout.h"
 
 #define BUNDLE_MAX (32 * MIB)
@@ -28,7 +29,15 @@ bool trust_give(const struct sandbox *sandbox, const struct config *config, cons
     add_roots(&extra, getenv("NODE_EXTRA_CA_CERTS"));
     buf_add(&bundle, buf_view(&extra));
     add_roots(&bundle, chosen ? chosen : systems.count ? systems.items[0] : NULL);
-    if (extra.failed || bundle.failed) return error_set(err, "cannot make the bundle of roots");
+    AUTO(buf_free) struct buf java = buf_with_limit(BUNDLE_MAX);
+    AUTO(buf_free) struct buf nss = buf_with_limit(BUNDLE_MAX);
+    /* With no Java in sight, the run's CA alone is enough, and far quicker. */
+    trust_store_java(&java, buf_view(layout_java_stores(&arena).count ? &bundle : &extra));
+    trust_store_nss(&nss, ca);
+    if (extra.failed || bundle.failed || java.failed || nss.failed)
+        return error_set(err, "cannot make the bundle of roots");
     return sandbox_give(sandbox, OWN_CA, buf_view(&extra), err) &&
+           sandbox_give(sandbox, OWN_JAVA_STORE, buf_view(&java), err) &&
+           sandbox_give(sandbox, OWN_NSS_STORE, buf_view(&nss), err) &&
            sandbox_give(sandbox, OWN_BUNDLE, buf_view(&bundle), err);
 }

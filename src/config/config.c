@@ -10,6 +10,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "config/keys.h"
+#include "config/parent.h"
 
 #define CONFIG_MAX (16 * MIB)
 #define AUTO_WORKERS_MAX 8
@@ -86,6 +87,7 @@ bool config_load(struct config *config, const char *path, const char *state_dir,
 
 void config_free(struct config *config) {
     secrets_unload(&config->secrets);
+    parent_free(config->parent);
     for (size_t i = 0; i < config->credentials.count; i++)
         rules_free(&config->credentials.items[i]->hosts);
     for (size_t i = 0; i < config->profiles.count; i++) profile_free(config->profiles.items[i]);

@@ -30,6 +30,8 @@ struct config {
     unsigned workers;
     struct endpoints dns_servers; /* None: the system's. */
     const char *upstream_ca, *upstream_ca_place;
+    const char *certificate, *key; /* Of the listeners; both or neither. */
+    struct parent *parent;         /* NULL: origins are dialed directly. */
     struct limits limits;
     struct strings notify; /* The command that is told of each question, if any. */
     struct audit_config audit;

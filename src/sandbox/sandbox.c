@@ -51,10 +51,13 @@ bool sandbox_check(struct error *err) {
     if (access(OWN_FOLDER "/bin/show-url", F_OK) == 0)
         return error_set(err, "this is inside a run already, whose rules hold here too; start the "
                               "command without `postern run`");
-    for (int fd = 0; fd < 3; fd++)
-        if (fstat(fd, &info) == 0 && S_ISDIR(info.st_mode))
-            return error_set(err, "a standard stream is a folder, which would lead out of the "
-                                  "sandbox; give it a file or a pipe");
+    for (int fd = 0; fd < 3; fd++) {
+        int family = AF_UNIX; /* Any other socket could be connected anew, on the host's network. */
+        getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &family, &(socklen_t){sizeof family});
+        if (family != AF_UNIX || (fstat(fd, &info) == 0 && S_ISDIR(info.st_mode)))
+            return error_set(err, "a standard stream is a folder or a network socket, which would "
+                                  "lead out of the sandbox; give it a file or a pipe");
+    }
     return true;
 }
 
@@ -120,12 +123,15 @@ bool sandbox_go(const struct sandbox *sandbox, const struct strings *environment
            error_sys(err, errno, "cannot start the command");
 }
 
-void sandbox_end(struct sandbox *sandbox) {
-    if (sandbox->init) {
-        if (!sandbox->has_ended) kill(sandbox->init, SIGKILL);
-        TEMP_FAILURE_RETRY(waitpid(sandbox->init, NULL, 0));
-    }
+static void reap_init(struct sandbox *sandbox) {
+    if (sandbox->init) TEMP_FAILURE_RETRY(waitpid(sandbox->init, NULL, 0));
     sandbox->init = 0;
+}
+
+void sandbox_end(struct sandbox *sandbox) {
+    if (!sandbox->init || sandbox->has_ended) return;
+    kill(sandbox->init, SIGKILL);
+    reap_init(sandbox);
 }
 
 void sandbox_close(struct sandbox *sandbox) {
@@ -134,4 +140,5 @@ void sandbox_close(struct sandbox *sandbox) {
     fd_close(&sandbox->own_folder);
     fd_close(&sandbox->listener);
     fd_close(&sandbox->diagnostics);
+    reap_init(sandbox);
 }

@@ -124,6 +124,8 @@ def test_inherited_descriptors_are_closed(anyone):
     folder = os.open("/", os.O_RDONLY)
     assert "is a folder" in anyone.run("true", stdin=folder, status=125).stderr
     os.close(folder)
+    with socket.socket() as outside:
+        assert "network socket" in anyone.run("true", stdin=outside, status=125).stderr
 
 
 @pytest.mark.parametrize("ending", ["exit", "timeout", "kill"])
@@ -204,6 +206,17 @@ def test_sockets_opens_one_and_the_desktop_opens_all(anyone, services):
     assert anyone.python(SOCKET_TRIALS, services, "alone").stdout.count("reached") == 4
     done = anyone.python(SOCKET_TRIALS, services, "alone", flags=["--mode", "local-audit"])
     assert done.stdout.count("reached") == 5
+
+
+def test_another_socket_cannot_take_an_opened_ones_name(anyone, services):
+    anyone.configure(sockets=[f"{services}/datagrams", f"{services}/later"])
+    done = anyone.python("""
+        import os, socket, sys
+        os.chdir(sys.argv[1])
+        os.link("stream", "later"), os.remove("datagrams"), os.symlink("stream", "datagrams")
+        print([socket.socket(socket.AF_UNIX).connect_ex(name) for name in ("later", "datagrams")])
+    """, services)
+    assert done.stdout == "[13, 13]\n"
 
 
 def test_swapping_the_address_under_a_call_reaches_no_host_socket(anyone, services):
