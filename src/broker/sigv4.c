@@ -3,6 +3,7 @@
 #include <openssl/evp.h>
 #include <openssl/hmac.h>
 #include <openssl/sha.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "base/encoding.h"
@@ -64,7 +65,7 @@ static enum filter_state hash_body(struct filter *filter, struct message *in) {
     bool is_hashed = !piece.len || EVP_DigestUpdate(hasher->digest, piece.ptr, piece.len);
     if (piece.len) queue_move(&whole->body, &in->body, piece.len);
     hasher->taken += piece.len;
-    if (piece.len && (taken_by_all += piece.len) > ALL_BODIES_MAX) {
+    if (piece.len && atomic_fetch_add(&taken_by_all, piece.len) > ALL_BODIES_MAX) {
         gate_fail(hasher->passage, REASON_LIMIT_EXCEEDED, 0,
                   "512 MiB of bodies wait for a signature already");
         return FILTER_FAILED;

@@ -60,7 +60,7 @@ static bool hold_renewed(struct known *known) {
 }
 
 struct str mask_text(const struct secrets *secrets, struct str text, char *out, size_t size) {
-    AUTO(known_free) struct known known = {secrets};
+    struct known known = {secrets};
     if (text.len >= SECRET_DISTINCT_MIN && !hold_renewed(&known)) text = STR(MASK);
     size_t len = 0;
     while (text.len && len < size) {
@@ -74,5 +74,6 @@ struct str mask_text(const struct secrets *secrets, struct str text, char *out, 
         }
         for (size_t i = 0; i < piece.len && len < size; i++) out[len++] = piece.ptr[i];
     }
+    known_free(&known);
     return (struct str){out, len};
 }
