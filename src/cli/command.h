@@ -54,7 +54,7 @@ extern const struct command command_serve, command_check, command_explain, comma
     command_audit_tail, command_ca, command_token;
 
 extern const struct command command_audit_stats, command_audit_verify, command_audit_export,
-    command_audit_suggest;
+    command_audit_suggest, command_console;
 
 /* The option's last value, "" if it takes none, or NULL if it was not given. */
 const char *call_option(const struct call *call, const char *name);
