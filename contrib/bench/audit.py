@@ -6,7 +6,6 @@ import dataclasses
 import json
 import pathlib
 import shutil
-import statistics
 import subprocess
 import tempfile
 import time
@@ -27,8 +26,7 @@ class Fill:
 class Timing:
     name: str
     lines: int
-    median_ms: float
-    slowest_ms: float
+    times_ms: list[float]
 
 
 def fill(build: pathlib.Path, state: pathlib.Path, events: int) -> Fill:
@@ -50,7 +48,7 @@ def time_command(name: str, argv: list[str], lines: range, repeats: int) -> Timi
         times.append(1000 * (time.perf_counter() - start))
         if count not in lines:
             raise SystemExit(f"{name}: got {count} lines, not {lines[0]} to {lines[-1]}")
-    return Timing(name, count, round(statistics.median(times), 1), round(max(times), 1))
+    return Timing(name, count, [round(spent, 1) for spent in times])
 
 
 def time_queries(build: pathlib.Path, state: pathlib.Path, events: int) -> list[Timing]:

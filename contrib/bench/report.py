@@ -1,0 +1,56 @@
+"""Turns samples into the table of results."""
+
+import math
+import statistics
+
+from lab import Sample, Samples
+from rows import Row, Target
+
+HEADER = ("| Work | Who | Cost | Rate /s | p99 ms | MiB | Against postern; target |\n"
+          "|---|---|--:|--:|--:|--:|---|")
+
+
+def figure(value: float) -> str:
+    """Three significant digits."""
+    places = 2 - math.floor(math.log10(abs(value))) if value else 0
+    return f"{round(value, places):,.{max(places, 0)}f}"
+
+
+def median(samples: list[Sample], key: str = "cost") -> float:
+    return statistics.median(sample[key] for sample in samples)
+
+
+def cell(samples: list[Sample], key: str) -> str:
+    """The median, and half the range as a share of it."""
+    values = [sample[key] for sample in samples if sample.get(key)]
+    if len(values) < 2:
+        return "".join(map(figure, values))
+    middle = statistics.median(values)
+    return f"{figure(middle)} ±{(max(values) - min(values)) / 2 / middle:.0%}"
+
+
+def verdict(target: Target, own: float, other: float) -> str:
+    wish = f"≥ {1 / target.limit:.3g}×" if target.against else f"under {target.limit:g}"
+    return f"{wish} {'met' if own <= target.limit * other else '**missed**'}"
+
+
+def comparison(row: Row, samples: Samples, name: str) -> str:
+    if "postern" not in samples:
+        return ""
+    own, other = median(samples["postern"]), median(samples[name])
+    if name == "postern":
+        return "; ".join(verdict(target, own, 1) for target in row.targets if not target.against)
+    if name == "direct":
+        return f"postern adds {figure(own - other)}"
+    return "; ".join([f"{figure(other / own)}×", *(
+        verdict(target, own, other) for target in row.targets if target.against == name)])
+
+
+def table_lines(row: Row, samples: Samples) -> str:
+    lines: list[str] = []
+    for name, taken in samples.items():
+        cells = ["" if lines else f"**{row.title}** (`{row.name}`), {row.unit}", name,
+                 *(cell(taken, key) for key in ("cost", "rate", "p99_ms", "memory_mib")),
+                 comparison(row, samples, name)]
+        lines.append(f"| {' | '.join(cells)} |")
+    return "\n".join(lines)
