@@ -48,9 +48,9 @@ def as_nobody() -> Iterator[None]:
 
 
 class Home:
-    """A new home folder with a workspace, and postern's defaults but for the origins' CA."""
+    """A new home folder with a workspace, and a config with the origins' CA and credential."""
 
-    def __init__(self, lab: Lab) -> None:
+    def __init__(self, lab: Lab, has_config: bool = True) -> None:
         self.lab, self.path = lab, pathlib.Path(tempfile.mkdtemp(dir=lab.folder))
         self.work = self.path / "work"
         self.env = {"PATH": os.environ["PATH"], "HOME": str(self.path), "API_TOKEN": SECRET,
@@ -59,7 +59,8 @@ class Home:
         config = postern_config(lab, {})
         with as_nobody():
             self.work.mkdir()
-            lab.write(self.path / ".config/postern/postern.yaml", config)
+            if has_config:
+                lab.write(self.path / ".config/postern/postern.yaml", config)
 
     def time(self, contender: str, words: Words, given: bytes = b"") -> tuple[float, bytes]:
         """Returns the milliseconds and the output."""
@@ -84,7 +85,7 @@ def inside_and_outside(lab: Lab, turn: Callable[[str], Sample], rounds: int = 0)
 
 
 def measure_start(lab: Lab) -> Samples:
-    home = Home(lab)
+    home = Home(lab, has_config=False)
 
     def turn(contender: str, words: Words, repeats: int) -> Sample:
         return {"cost": statistics.median(home.time(contender, words)[0] for _ in range(repeats))}
@@ -161,7 +162,7 @@ def measure_clone(lab: Lab) -> Samples:
 def measure_trash(lab: Lab) -> Samples:
     """The files are empty. Otherwise the trash would gain by not freeing their blocks."""
     def turn(contender: str) -> Sample:
-        home = Home(lab)
+        home = Home(lab, has_config=False)
         with as_nobody():
             for number in range(DELETED_FILES):
                 lab.write(home.work / f"tree/{number // 100}/{number}.txt", "")

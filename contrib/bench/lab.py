@@ -109,7 +109,7 @@ def running(words: Words, log: pathlib.Path,
     finally:
         process.terminate()
         with contextlib.suppress(subprocess.TimeoutExpired):
-            process.wait(5)
+            process.wait(30)
         process.kill()
         process.wait()
 
