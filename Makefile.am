@@ -22,7 +22,7 @@ apparmordir = $(pkgdatadir)/apparmor
 apparmor_DATA = contrib/apparmor/postern
 EXTRA_DIST = .clang-format .clang-tidy setup.cfg certs contrib tests/e2e
 
-EXTRA_PROGRAMS = contrib/bench/audit_fill
+EXTRA_PROGRAMS = contrib/bench/audit_fill contrib/bench/load contrib/bench/scan
 
 include src/local.am
 include src/console/page.am
