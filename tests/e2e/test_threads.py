@@ -24,7 +24,7 @@ def test_workers_share_secrets_certificates_grants_and_the_log(postern, origin, 
         with contextlib.closing(postern.tunnel(f"{other.name}:443")) as wire:
             assert len(wire.start_tls(trusting, other.name).ask("GET", "/large").body) == 1 << 20
         assert postern.get(other.http()).status == 200
-        reply = postern.get(asked.http(f"/{number}"))
+        reply = postern.get(asked.http("/asked"))
         if number == 8:
             postern("approve", reply["Postern-Approval"], "--for", "1h")
             assert postern.get(asked.http()).status == 200
