@@ -233,7 +233,9 @@ static bool guard_postern(struct layout *layout, struct error *err) {
     if (readlink("/proc/self/exe", binary, sizeof binary - 1) < 0)
         return error_sys(err, errno, "cannot tell where postern is; mount /proc");
     guard(layout, MOUNT_PROTECT, binary);
-    if (layout->rules->mode != MODE_LOCAL_AUDIT) layout_add_helper(layout, binary);
+    const char *helper = layout_find_helper(arena, binary);
+    guard(layout, MOUNT_PROTECT, helper);
+    if (layout->rules->mode != MODE_LOCAL_AUDIT) layout_add_helper(layout, helper);
     guard(layout, MOUNT_PROTECT, path_find_program(arena, NULL, program_invocation_name));
     return true;
 }
