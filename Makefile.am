@@ -18,11 +18,20 @@ dist_manual_DATA = \
     docs/refusals.md docs/run.md docs/screening.md docs/skills.md docs/threat-model.md
 exampledir = $(docdir)/conf
 dist_example_DATA = conf/postern.yaml conf/shared.yaml
+bashdir = $(datadir)/bash-completion/completions
+bash_DATA = contrib/completion/postern
+zshdir = $(datadir)/zsh/site-functions
+zsh_DATA = contrib/completion/_postern
+fishdir = $(datadir)/fish/vendor_completions.d
+fish_DATA = contrib/completion/postern.fish
 apparmordir = $(pkgdatadir)/apparmor
 apparmor_DATA = contrib/apparmor/postern
 EXTRA_DIST = .clang-format .clang-tidy setup.cfg certs contrib tests/e2e
 
 EXTRA_PROGRAMS = contrib/bench/audit_fill contrib/bench/load contrib/bench/scan
+
+installcheck-local:
+	$(srcdir)/contrib/try-installed $(DESTDIR)$(prefix)
 
 include src/local.am
 include src/console/page.am

@@ -3,11 +3,28 @@
 #include <stdlib.h>
 
 #define QUEUE_MAX (256 * MIB)
+#define HELD_MUCH ((int64_t)(24 * MIB))
+#define HELD_FULL ((int64_t)(48 * MIB))
 
 static _Thread_local char *spares[128];
 static _Thread_local size_t spare_count;
 
+static _Atomic int64_t held_bytes;
+static _Thread_local int64_t uncounted_bytes; /* So that threads seldom write to what they share. */
+
+static void count_held(int64_t bytes) {
+    uncounted_bytes += bytes;
+    if (llabs(uncounted_bytes) < (int64_t)(8 * QUEUE_BLOCK)) return;
+    held_bytes += uncounted_bytes;
+    uncounted_bytes = 0;
+}
+
+size_t queue_block(void) { return held_bytes < HELD_MUCH ? QUEUE_BLOCK : QUEUE_SMALL_BLOCK; }
+
+bool queues_are_full(void) { return held_bytes >= HELD_FULL; }
+
 static void release(struct queue *queue) {
+    count_held(-(int64_t)queue->capacity);
     if (queue->data && queue->sensitive) explicit_bzero(queue->data, queue->end);
     if (queue->capacity == QUEUE_BLOCK && spare_count < COUNT(spares))
         spares[spare_count++] = queue->data;
@@ -18,6 +35,7 @@ static void release(struct queue *queue) {
 static bool relocate(struct queue *queue, size_t capacity) {
     char *data = capacity == QUEUE_BLOCK && spare_count ? spares[--spare_count] : malloc(capacity);
     if (!data) return false;
+    count_held((int64_t)capacity);
     struct queue moved = {
         data, 0, (uint32_t)queue_len(queue), (uint32_t)capacity, queue->failed, queue->sensitive};
     if (queue->data) memcpy(data, queue->data + queue->start, moved.end);
@@ -28,7 +46,7 @@ static bool relocate(struct queue *queue, size_t capacity) {
 
 char *queue_reserve(struct queue *queue, size_t min, size_t *room) {
     if (!queue->data || queue->capacity - queue->end < min) {
-        size_t needed = queue_len(queue) + min, capacity = QUEUE_BLOCK;
+        size_t needed = queue_len(queue) + min, capacity = queue_block();
         while (capacity < needed && capacity < QUEUE_MAX) capacity *= 2;
         if (capacity < needed || !relocate(queue, capacity)) {
             queue->failed = true;

@@ -89,6 +89,8 @@ static enum step await_head(struct door_http1 *self, bool changed) {
     struct queue *in = &session->client->in;
     bool has_begun = queue_len(in) > 2; /* More than the line end that may follow a body. */
     if (session->client->ended) return STEP_CLOSE;
+    if (queue_len(in) > QUEUE_SMALL_BLOCK && queues_are_full())
+        return refuse_unread(self, REASON_LIMIT_EXCEEDED, 0, "too many bytes wait in buffers");
     if (has_begun && !self->has_begun_head)
         task_wake_in(&session->task, session->worker->limits->handshake_timeout_ms);
     self->has_begun_head = has_begun;
@@ -115,7 +117,7 @@ static enum step read_head(struct door_http1 *self) {
     enum parse result = http1_parse_request(parser, &in, &head);
     if (result == PARSE_MORE) return await_head(self, changed);
     if (result == PARSE_TOO_LONG)
-        return refuse_unread(self, REASON_LIMIT_EXCEEDED, 431, parser->fault);
+        return refuse_unread(self, REASON_LIMIT_EXCEEDED, parser->status, parser->fault);
     if (result == PARSE_BAD) return refuse_unread(self, REASON_BAD_REQUEST, 0, parser->fault);
     queue_drop(&client->in, queue_len(&client->in) - in.len);
     if (head->framing == FRAMING_NONE) stream_expect_silence(client);

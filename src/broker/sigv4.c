@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "base/encoding.h"
+#include "base/sha256.h"
 
 #define ALGORITHM "AWS4-HMAC-SHA256"
 #define CONTENT_HASH "x-amz-content-sha256"
@@ -42,8 +43,8 @@ bool sigv4_needs_body(const struct http_head *head) {
 }
 
 static void hash_text(struct str text, char out[SIGV4_HASH_SIZE]) {
-    unsigned char digest[SHA256_DIGEST_LENGTH];
-    SHA256((const unsigned char *)text.ptr, text.len, digest);
+    unsigned char digest[SHA256_SIZE];
+    sha256(text, digest);
     hex_encode(out, (struct str){(const char *)digest, sizeof digest});
 }
 
@@ -71,7 +72,7 @@ static enum filter_state hash_body(struct filter *filter, struct message *in) {
         return FILTER_FAILED;
     }
     if (in->ended && !whole->ended) {
-        unsigned char digest[SHA256_DIGEST_LENGTH] = {0};
+        unsigned char digest[SHA256_SIZE] = {0};
         is_hashed &= EVP_DigestFinal_ex(hasher->digest, digest, NULL) == 1;
         hex_encode(hasher->hash, (struct str){(const char *)digest, sizeof digest});
         message_move_end(whole, in);
@@ -212,7 +213,7 @@ static void add_fields(struct buf *out, struct buf *names, const struct http_hea
 
 /* Replaces the key with its HMAC of the text. */
 static void derive(struct buf *key, struct str text) {
-    unsigned char mac[SHA256_DIGEST_LENGTH] = {0};
+    unsigned char mac[SHA256_SIZE] = {0};
     bool is_made = !key->failed && HMAC(EVP_sha256(), key->data, (int)key->len,
                                         (const unsigned char *)text.ptr, text.len, mac, NULL);
     buf_free(key);

@@ -31,7 +31,8 @@ static struct fault read_inside(struct http_head *head, const struct request *tu
                                 struct request *request) {
     struct fault fault = {0};
     if (str_eq(head->method, STR("CONNECT"))) fault = bad("a tunnel cannot hold another");
-    else if (head->target.ptr[0] == '/' || str_eq(head->target, STR("*")))
+    else if (head->target.ptr[0] == '/' ||
+             (str_eq(head->target, STR("*")) && str_eq(head->method, STR("OPTIONS"))))
         request->target = head->target;
     else fault = read_absolute(head, request);
     request->protocol = tunnel->protocol;
@@ -47,12 +48,25 @@ static struct fault read_inside(struct http_head *head, const struct request *tu
     return (struct fault){REASON_HOST_MISMATCH, "the request names another host or port"};
 }
 
+/* RFC 9110, 7.6.2. False: no hop is left. */
+static bool count_hop(struct http_head *head) {
+    struct str hops = http_value(head, STR("Max-Forwards"));
+    uint64_t left;
+    if (!str_in(head->method, "TRACE OPTIONS") || !str_to_number(hops, 10, UINT64_MAX, &left))
+        return true;
+    char *digit = (char *)hops.ptr + hops.len - 1; /* The text is the head's own. */
+    for (; left && *digit == '0'; digit--) *digit = '9';
+    if (left) --*digit;
+    return left;
+}
+
 struct fault target_read(struct http_head *head, const struct request *tunnel,
                          struct request *request) {
     *request = (struct request){.protocol = PROTOCOL_HTTP, .method = head->method};
     /* A fragment is for the client alone (RFC 9110, 7.1), and no rule would see it. */
     if (head->target.ptr[0] != '#') head->target = str_until(head->target, "#");
     if (tunnel) return read_inside(head, tunnel, request);
-    return str_eq(head->method, STR("CONNECT")) ? read_connect(head, request)
-                                                : read_absolute(head, request);
+    if (str_eq(head->method, STR("CONNECT"))) return read_connect(head, request);
+    struct fault fault = read_absolute(head, request);
+    return fault.detail || count_hop(head) ? fault : bad("Max-Forwards ends it at this proxy");
 }

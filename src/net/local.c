@@ -80,6 +80,7 @@ static void watch_changes(struct local *local, struct loop *loop) {
                                      RTMGRP_IPV4_IFADDR | RTMGRP_IPV6_IFADDR | RTMGRP_IPV4_ROUTE};
     task_init(&local->task, loop, run);
     local->changes = socket(AF_NETLINK, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, NETLINK_ROUTE);
+    if (local->changes < 0 && (errno == EMFILE || errno == ENFILE)) local->task.loop = NULL;
     if (local->changes < 0 ||
         bind(local->changes, (struct sockaddr *)&groups, sizeof groups) != 0 ||
         !watch_start(&local->watch, &local->task, local->changes))
@@ -88,6 +89,7 @@ static void watch_changes(struct local *local, struct loop *loop) {
 
 const struct ranges *local_get(struct local *local, struct loop *loop) {
     if (!local->task.loop) watch_changes(local, loop);
+    if (!local->task.loop) return NULL; /* The next request tries again. */
     if (!local->is_current) {
         struct error err;
         arena_free(&local->arena);

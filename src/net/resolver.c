@@ -14,6 +14,7 @@
 #define TRY_TIMEOUT_MS 1500 /* c-ares doubles it for each round. */
 #define TRIES 3
 #define DEADLINE_MS (10 * SECOND_MS)
+#define BOTH_FAMILIES_MS (2 * SECOND_MS)
 
 struct resolver {
     const struct endpoints *servers;
@@ -30,6 +31,8 @@ struct query {
     struct host host;
     struct task deadline;
     struct list lookups;
+    unsigned awaited_replies;
+    bool has_asked_for_v4;
 };
 
 struct cached {
@@ -189,12 +192,6 @@ static void tell_lookups(struct query *query, const struct addresses *answer, in
     }
 }
 
-/* c-ares cannot cancel one query, so it goes on, and later lookups may still join it. */
-static void run_deadline(struct task *task) {
-    tell_lookups(CONTAINER_OF(task, struct query, deadline), &(struct addresses){0}, ARES_ETIMEOUT);
-    task_wake_in(task, DEADLINE_MS);
-}
-
 static void on_reply(void *arg, int status, UNUSED int timeouts, struct ares_addrinfo *info) {
     struct query *query = arg;
     struct resolver *resolver = query->resolver;
@@ -206,10 +203,40 @@ static void on_reply(void *arg, int status, UNUSED int timeouts, struct ares_add
         *cached = (struct cached){answer, query->deadline.loop->now_ms + (uint64_t)ttl * SECOND_MS};
         cache_put(&resolver->answers, host_view(&query->host), cached);
     }
-    tell_lookups(query, &answer, status);
+    /* Without a descriptor for resolv.conf, c-ares settles for 127.0.0.1 and reports nothing. */
+    if (status == ARES_ECONNREFUSED || status == ARES_ETIMEOUT)
+        resolver->settings_time = (struct timespec){0};
+    if (!--query->awaited_replies || answer.count) tell_lookups(query, &answer, status);
+    if (query->awaited_replies) return;
     table_remove(&resolver->queries, host_view(&query->host));
     task_end(&query->deadline);
     free(query);
+}
+
+/* It may free the query. */
+static void ask(struct query *query, int family) {
+    struct resolver *resolver = query->resolver;
+    /* Sorting would connect a socket to each address, before any is vetted. */
+    struct ares_addrinfo_hints hints = {
+        .ai_flags = ARES_AI_NOSORT, .ai_family = family, .ai_socktype = SOCK_STREAM};
+    struct host host = query->host;
+    query->awaited_replies++;
+    ares_getaddrinfo(resolver->channel, host.text, NULL, &hints, on_reply, query);
+    schedule_timeouts(resolver);
+}
+
+/* c-ares waits for both families, and some servers never answer for IPv6 (RFC 4074, 4.1). It cannot
+ * cancel one query either, so that goes on past the deadline, and later lookups may join it. */
+static void run_deadline(struct task *task) {
+    struct query *query = CONTAINER_OF(task, struct query, deadline);
+    if (query->has_asked_for_v4) {
+        tell_lookups(query, &(struct addresses){0}, ARES_ETIMEOUT);
+        task_wake_in(task, DEADLINE_MS);
+        return;
+    }
+    query->has_asked_for_v4 = true;
+    task_wake_in(task, DEADLINE_MS - BOTH_FAMILIES_MS);
+    ask(query, AF_INET);
 }
 
 static struct query *query_new(struct resolver *resolver, const struct host *host) {
@@ -225,7 +252,7 @@ static struct query *query_new(struct resolver *resolver, const struct host *hos
     }
     list_init(&query->lookups);
     task_init(&query->deadline, resolver->timeouts.loop, run_deadline);
-    task_wake_in(&query->deadline, DEADLINE_MS);
+    task_wake_in(&query->deadline, BOTH_FAMILIES_MS);
     return query;
 }
 
@@ -245,12 +272,7 @@ void lookup_start(struct lookup *lookup, struct resolver *resolver, const struct
     }
     lookup->progress = PROGRESS_PENDING;
     list_append(&query->lookups, &lookup->link);
-    if (running) return;
-    /* Sorting would connect a socket to each address, before any is vetted. */
-    struct ares_addrinfo_hints hints = {
-        .ai_flags = ARES_AI_NOSORT, .ai_family = AF_UNSPEC, .ai_socktype = SOCK_STREAM};
-    ares_getaddrinfo(resolver->channel, host->text, NULL, &hints, on_reply, query);
-    schedule_timeouts(resolver);
+    if (!running) ask(query, AF_UNSPEC);
 }
 
 void lookup_cancel(struct lookup *lookup) {

@@ -51,7 +51,8 @@ static inline size_t stream_backlog(const struct stream *stream) {
 }
 /* How many bytes may be added to `out`. */
 static inline size_t stream_room(const struct stream *stream) {
-    return stream->piped ? 0 : QUEUE_BLOCK - MIN(queue_len(&stream->out), QUEUE_BLOCK);
+    size_t block = queue_block();
+    return stream->piped ? 0 : block - MIN(queue_len(&stream->out), block);
 }
 
 /* Whether stream_splice is possible now, and worth it. */

@@ -11,6 +11,7 @@ struct http1_parser {
     size_t limit;      /* On a head's bytes. */
     size_t searched;   /* How much is known not to hold the head's end. Starts at zero. */
     const char *fault; /* After PARSE_BAD or PARSE_TOO_LONG: what is wrong, as a static phrase. */
+    uint16_t status;   /* After PARSE_TOO_LONG, the answer to a request. */
 };
 
 /* Each takes one head off *in, which moves only on PARSE_OK. The caller frees *head. */

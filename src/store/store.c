@@ -36,9 +36,16 @@ static MDB_val to_val(struct str s) { return (MDB_val){s.len, (void *)s.ptr}; }
 
 static struct str from_val(MDB_val val) { return (struct str){val.mv_data, val.mv_size}; }
 
+/* A dead process keeps its slots, and the pages that it was reading, until someone looks. */
+static bool free_dead_readers(const struct store *store) {
+    int count = 0;
+    return mdb_reader_check(store->env, &count) == 0 && count;
+}
+
 struct txn txn_read(struct store *store) {
     struct txn txn = {.store = store, .lock = -1};
-    txn.failure = mdb_txn_begin(store->env, NULL, MDB_RDONLY, &txn.handle);
+    do txn.failure = mdb_txn_begin(store->env, NULL, MDB_RDONLY, &txn.handle);
+    while (txn.failure == MDB_READERS_FULL && free_dead_readers(store));
     return txn;
 }
 
@@ -84,6 +91,7 @@ void store_nudge(const struct store *store) {
 struct txn txn_write(struct store *store) {
     struct txn txn = {.store = store, .lock = open_lock(store)};
     txn.failure = txn.lock < 0 ? errno : lock_writers(store, txn.lock);
+    free_dead_readers(store);
     if (!txn.failure) txn.failure = mdb_txn_begin(store->env, NULL, 0, &txn.handle);
     return txn;
 }
@@ -241,7 +249,7 @@ static int open_environment(struct store *store) {
         return errno;
     store->journal_folder = openat(store->folder, "journal", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (store->journal_folder < 0) return errno;
-    int failure = mdb_env_create(&store->env), data, stale;
+    int failure = mdb_env_create(&store->env), data;
     if (!failure) failure = mdb_env_set_maxdbs(store->env, TABLES_MAX);
     if (!failure) failure = mdb_env_set_maxreaders(store->env, READERS_MAX);
     if (!failure) failure = mdb_env_set_mapsize(store->env, MAP_SIZE);
@@ -249,7 +257,7 @@ static int open_environment(struct store *store) {
     if (!failure) failure = mdb_env_get_fd(store->env, &data);
     if (failure) return failure;
     fcntl(data, F_SETFD, FD_CLOEXEC); /* LMDB leaves it open across exec. */
-    return mdb_reader_check(store->env, &stale);
+    return 0;
 }
 
 bool store_exists(const char *path) {

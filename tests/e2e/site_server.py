@@ -9,7 +9,7 @@ from wire import eventually
 
 CONFIG = """
 daemon off; master_process off; pid {folder}/nginx.pid; error_log {folder}/error.log;
-events {{}}
+worker_rlimit_nofile 8192; events {{ worker_connections 4096; }}
 http {{
     log_format seen '$request_method $request_uri';
     access_log {folder}/access.log seen;
