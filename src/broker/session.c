@@ -3,12 +3,22 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "broker/door_balancer.h"
 #include "broker/door_http1.h"
+#include "broker/door_tls.h"
+#include "broker/share.h"
 
 /* So many connections over the limit are told so. Any more are only closed. */
 #define SURPLUS_MAX 256
+#define ADMIN_MAX 256
 #define LINGER_MS (30 * SECOND_MS)
 #define LINGER_SILENCE_MS (5 * SECOND_MS)
+#define DRAINING_SILENCE_MS 500
+
+static _Atomic uint64_t *count_of(const struct session *session) {
+    struct broker *broker = session->worker->broker;
+    return session->is_admin ? &broker->admin_count : &broker->connection_count;
+}
 
 static void leave_door(struct session *session) {
     if (session->door) session->door->free(session->door);
@@ -22,7 +32,8 @@ static void session_free(struct session *session) {
     stream_free(session->client);
     task_end(&session->task);
     list_remove(&session->link);
-    session->worker->broker->connection_count--;
+    share_leave(session);
+    --*count_of(session);
     free(session);
 }
 
@@ -39,7 +50,9 @@ static enum step linger(struct session *session) {
         if (sent) task_wake_in(task, session->worker->limits->idle_timeout_ms);
     } else if (sent || read) {
         if (sent) session->linger_end_ms = task->loop->now_ms + LINGER_MS;
-        task_wake_at(task, MIN(session->linger_end_ms, task->loop->now_ms + LINGER_SILENCE_MS));
+        uint64_t silence_ms =
+            session->worker->is_draining ? DRAINING_SILENCE_MS : LINGER_SILENCE_MS;
+        task_wake_at(task, MIN(session->linger_end_ms, task->loop->now_ms + silence_ms));
     }
     if (task_is_due(task)) return STEP_DROP;
     return sent || read ? STEP_AGAIN : STEP_WAIT;
@@ -62,24 +75,49 @@ enum step session_hand_over(struct session *session, struct door *next) {
     return next ? STEP_AGAIN : STEP_DROP;
 }
 
-void session_start(struct worker *worker, const struct listener *listener, int fd) {
+struct door *session_greet(struct session *session, const struct ip *peer) {
+    session->has_peer = peer;
+    if (peer) session->peer = *peer;
+    if (!share_arrive(session)) return NULL;
+    if (!session->worker->generation->speaks_tls) return door_http1_new(session, NULL);
+    return session->is_surplus ? NULL : door_tls_open(session, NULL);
+}
+
+static struct door *first_door(struct session *session, const struct listener *listener,
+                               const struct ip *peer) {
+    if (listener->open) return session->is_surplus ? NULL : listener->open(session, listener);
+    if (peer && ranges_find(&session->worker->generation->balancers, peer))
+        return door_balancer_new(session);
+    return session_greet(session, peer);
+}
+
+void session_start(struct worker *worker, const struct listener *listener, int fd,
+                   const struct ip *peer) {
     struct session *session = calloc(1, sizeof *session);
     if (!session) {
         close(fd);
         return;
     }
-    uint64_t count = ++worker->broker->connection_count;
     session->worker = worker;
-    session->is_surplus = count > worker->limits->connections;
+    session->is_admin = listener->is_admin;
+    uint64_t count = ++*count_of(session);
+    uint64_t limit = session->is_admin ? ADMIN_MAX : worker->limits->connections;
+    session->is_surplus = count > limit;
     list_append(&worker->sessions, &session->link);
     task_init(&session->task, &worker->loop, run);
     session->client = stream_new(&session->task, fd);
-    if (session->client && listener->open && !session->is_surplus)
-        session->door = listener->open(session, listener);
-    if (session->client && !listener->open && count <= worker->limits->connections + SURPLUS_MAX)
-        session->door = door_http1_new(session, NULL);
+    if (session->client && count <= limit + SURPLUS_MAX)
+        session->door = first_door(session, listener, peer);
     if (session->door) task_wake(&session->task);
     else session_free(session);
+}
+
+void sessions_drain(struct worker *worker) {
+    LIST_EACH (at, &worker->sessions) {
+        struct session *session = CONTAINER_OF(at, struct session, link);
+        session->is_closing = true;
+        task_wake(&session->task);
+    }
 }
 
 void sessions_end(struct worker *worker) {

@@ -24,7 +24,12 @@ struct session {
     struct door *door;      /* NULL while closing. */
     struct door *successor; /* A door sets this to hand the connection over. */
     bool is_surplus;        /* It is over limits.connections. */
-    bool ends_ragged;       /* Close without TLS's close_notify. */
+    bool is_closing;        /* It takes no more requests after those that have begun. */
+    bool is_admin;
+    bool has_peer;
+    struct ip peer;               /* Behind a load balancer, what that said. */
+    _Atomic uint64_t *counted_in; /* Its client's connections, or its source's. May be NULL. */
+    bool ends_ragged;             /* Close without TLS's close_notify. */
     /* An origin connection that has the client's own login (NTLM), so no other client may get it.
      */
     bool has_own_connections;
@@ -32,8 +37,12 @@ struct session {
     struct list link;
 };
 
-/* Takes the socket. */
-void session_start(struct worker *worker, const struct listener *listener, int fd);
+/* Takes the socket. peer may be NULL, here and below. */
+void session_start(struct worker *worker, const struct listener *listener, int fd,
+                   const struct ip *peer);
+/* Makes the first door for a client of the proxy. NULL: close it. */
+MUST_USE struct door *session_greet(struct session *session, const struct ip *peer);
+void sessions_drain(struct worker *worker);
 void sessions_end(struct worker *worker);
 /* Returns the step that hands the connection to the next door, which may be NULL for no memory. */
 enum step session_hand_over(struct session *session, struct door *next);

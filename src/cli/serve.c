@@ -2,80 +2,169 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/file.h"
+#include "base/helper.h"
 #include "base/log.h"
-#include "broker/door_tls.h"
-#include "cli/command.h"
-#include "cli/output.h"
+#include "base/path.h"
+#include "cli/listening.h"
+#include "cli/reload.h"
 #include "cli/service.h"
-#include "net/socket.h"
+#include "config/sources.h"
+#include "sandbox/self.h"
 
 #define JOURNAL_SIZE (8 * MIB)
+#define TICK_MS SECOND_MS
+#define DRAIN_TICK_MS 20
+#define TALLY_MS (10 * SECOND_MS)
 
-static bool read_listen(struct call *call) {
+struct server {
+    struct call *call;
+    struct systemd systemd;
+    struct service service;
+    struct reloader reloader;
+    sigset_t signals;
+};
+
+static void take_signal(struct server *server, int number) {
+    sigaddset(&server->signals, number);
+    sigprocmask(SIG_BLOCK, &server->signals, NULL);
+}
+
+/* Negative if none came. */
+static int await_signal(const struct server *server, uint64_t timeout_ms) {
+    struct timespec wait = {(time_t)(timeout_ms / 1000), (long)(timeout_ms % 1000) * 1000000};
+    return sigtimedwait(&server->signals, NULL, &wait);
+}
+
+static bool confine(struct call *call) {
+    const struct config *config = &call->config;
+    struct self_needs needs = {config->state_dir, tls_root_places(&call->arena),
+                               config->audit.syslog};
+    if (config->path && path_is_within(config->path, config->state_dir))
+        log_line("%s lies in the state folder, where the broker could change it; move it out",
+                 config->path);
+    return dir_create(config->state_dir, 0700, &call->err) && self_confine(&needs, &call->err);
+}
+
+/* The helper is forked before a secret is read or a socket opened. Ports are bound before
+ * privileges go, and all confinement comes before the first thread, which inherits it. */
+static bool start(struct server *server) {
+    struct call *call = server->call;
     struct config *config = &call->config;
-    struct strings texts = call_options(call, "listen");
-    if (!texts.count) return true;
-    config->listen = (struct endpoints){0};
-    config->listen_place = "--listen";
-    for (size_t i = 0; i < texts.count; i++) {
-        struct endpoint endpoint;
-        if (!config_parse_listen(str_of(texts.items[i]), &endpoint, &call->err))
-            return error_wrap(&call->err, "--listen");
-        ARENA_PUSH(&config->arena, &config->listen, endpoint);
-    }
-    return true;
+    struct error *err = &call->err;
+    struct service *service = &server->service;
+    struct broker *broker = &service->broker;
+    unsigned inherited_count = (unsigned)server->systemd.socket_names.count;
+    service_shut_memory();
+    if (!listening_inherit(call, &server->systemd, &broker->listeners) ||
+        !config_check_listen(config, err) || !sources_start_helper(config, inherited_count, err) ||
+        !service_load_secrets(config, err))
+        return false;
+    take_signal(server, SIGINT);
+    take_signal(server, SIGTERM);
+    broker_raise_file_limit();
+    server->reloader.has_own_listen = inherited_count || call_option(call, "listen");
+    return listening_open(call, &broker->listeners) &&
+           (!(config->confines || config->user) ||
+            self_drop_privileges(config->user, config->state_dir, err)) &&
+           reload_begin(&server->reloader, err) && (!config->confines || confine(call)) &&
+           service_open(service, config, 1, JOURNAL_SIZE, err) &&
+           feed_start(&service->feed, &service->store, &config->audit, err) &&
+           broker_start(broker, err);
 }
 
-static bool open_listeners(struct call *call, struct listeners *listeners) {
-    for (size_t i = 0; i < call->config.listen.count; i++) {
-        struct listener listener = {.endpoint = call->config.listen.items[i]};
-        if (call->config.certificate) listener.open = door_tls_open;
-        listener.fd = socket_listen(&listener.endpoint, &call->err);
-        if (listener.fd < 0)
-            return error_hint(&call->err, "choose another with --listen or the listen key");
-        ARENA_PUSH(&call->arena, listeners, listener);
-    }
-    return true;
+static bool write_record(const struct broker *broker, struct record record) {
+    record.time_ms = clock_wall_ms();
+    record.source = str_of(broker->source);
+    return recorder_write(broker->recorder, broker->worker_count, &record, 0);
 }
 
-static void announce(const struct call *call, const struct listeners *listeners) {
-    for (size_t i = 0; i < listeners->count; i++) {
-        char text[ENDPOINT_TEXT_SIZE];
-        endpoint_format(&listeners->items[i].endpoint, text);
-        if (call->json) output_json(json_pack("{ss}", "listen", text));
-        else log_line("listening on %s", text);
+/* One record stands for all the refusals of a subject that got none. */
+static void tally_refusals(const struct server *server) {
+    const struct accounts *accounts = &server->reloader.accounts;
+    for (size_t i = 0; i < accounts->count && server->service.broker.recorder; i++) {
+        struct account *account = accounts->items[i];
+        uint64_t count = account->unrecorded_count;
+        char detail[80];
+        if (!count) continue;
+        snprintf(detail, sizeof detail, "%ju more refusals have no record of their own",
+                 (uintmax_t)count);
+        if (write_record(&server->service.broker,
+                         (struct record){.subject = str_of(account->subject),
+                                         .backend = STR("limits"),
+                                         .decision = STR("block"),
+                                         .reason = str_of(reason_info[REASON_LIMIT_EXCEEDED].code),
+                                         .detail = str_of(detail)}))
+            account->unrecorded_count -= count;
     }
-    fflush(stdout);
+}
+
+static void try_reload(struct server *server) {
+    struct broker *broker = &server->service.broker;
+    struct error err;
+    systemd_tell(&server->systemd, "RELOADING=1", NULL);
+    bool is_done = reload(&server->reloader, &err);
+    broker->is_stale = !is_done;
+    if (is_done) broker->reload_count++;
+    else broker->failed_reload_count++;
+    if (!is_done) error_prepend(&err, "not reloaded, so the old config holds");
+    log_line("%s", is_done ? "reloaded" : err.text);
+    systemd_tell(&server->systemd, "READY=1", is_done ? NULL : err.text);
+}
+
+/* Returns the signal that ends it, or 0 if the helper's death does. */
+static int attend(struct server *server) {
+    for (uint64_t tally_ms = clock_steady_ms() + TALLY_MS; !helper_has_died();) {
+        int number = await_signal(server, TICK_MS);
+        if (number == SIGINT || number == SIGTERM) return number;
+        if (number == SIGHUP) try_reload(server);
+        reload_tidy(&server->reloader);
+        if (clock_steady_ms() < tally_ms) continue;
+        tally_refusals(server);
+        tally_ms = clock_steady_ms() + TALLY_MS;
+    }
+    log_line("the helper process has died, so no secret can be renewed; start postern again");
+    return 0;
+}
+
+static void drain(struct server *server) {
+    struct broker *broker = &server->service.broker;
+    uint64_t end_ms = clock_steady_ms() + broker->generation->config->limits.drain_timeout_ms;
+    broker_drain(broker);
+    while (broker->connection_count && clock_steady_ms() < end_ms) {
+        int number = await_signal(server, DRAIN_TICK_MS);
+        if (number == SIGINT || number == SIGTERM) return;
+    }
+    uint64_t count = broker->connection_count;
+    if (count) log_line("connections cut after limits.drain_timeout: %ju", (uintmax_t)count);
+}
+
+static int serve(struct server *server) {
+    listening_announce(server->call, &server->service.broker.listeners);
+    systemd_tell(&server->systemd, "READY=1", NULL);
+    int ending = attend(server);
+    systemd_tell(&server->systemd, "STOPPING=1", NULL);
+    if (ending != SIGINT) drain(server);
+    return ending ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 static int run(struct call *call) {
-    struct config *config = &call->config;
-    struct error *err = &call->err;
-    if (!read_listen(call)) return call_misuse(call);
-    if (!config_check_listen(config, err) || !service_load_secrets(config, err))
-        return call_fail(call);
-
-    sigset_t stops;
-    sigemptyset(&stops);
-    sigaddset(&stops, SIGINT);
-    sigaddset(&stops, SIGTERM);
-    sigprocmask(SIG_BLOCK, &stops, NULL);
-
-    AUTO(service_close)
-    struct service service = {.broker = {.worker_count = config->workers,
-                                         .source = "proxy",
-                                         .anonymous = {"anonymous", config->profiles.items[0]},
-                                         .wants_tokens = config->clients.count > 0}};
-    struct broker *broker = &service.broker;
-    if (!service_open(&service, config, 0, JOURNAL_SIZE, err) ||
-        !feed_start(&service.feed, &service.store, &config->audit, err) ||
-        !ca_open(&service.ca, config->state_dir, err) || !tls_prepare(broker->tls, err) ||
-        (config->key && !tls_load_listener(broker->tls, config->certificate, config->key, err)) ||
-        !open_listeners(call, &broker->listeners) || !broker_start(broker, err))
-        return call_fail(call);
-    announce(call, &broker->listeners);
-    while (sigwaitinfo(&stops, NULL) < 0) continue;
-    return EXIT_SUCCESS;
+    if (!listening_read_options(call)) return call_misuse(call);
+    struct server server = {
+        .call = call,
+        .service.broker = {.worker_count = call->config.workers, .source = "proxy"},
+        .reloader = {&call->config, &server.service.broker}};
+    sigemptyset(&server.signals);
+    take_signal(&server, SIGHUP);
+    systemd_open(&server.systemd, &call->arena);
+    int status = start(&server) ? serve(&server) : call_fail(call);
+    broker_stop(&server.service.broker);
+    tally_refusals(&server);
+    service_close(&server.service);
+    reload_end(&server.reloader);
+    helper_stop();
+    systemd_close(&server.systemd);
+    return status;
 }
 
 static const struct option options[] = {

@@ -4,20 +4,30 @@
 #include <sys/resource.h>
 
 #include "base/file.h"
+#include "net/ca_files.h"
 
-bool service_load_secrets(struct config *config, struct error *err) {
+void service_shut_memory(void) {
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     prctl(PR_SET_DUMPABLE, 0);
+}
+
+bool service_load_secrets(struct config *config, struct error *err) {
+    service_shut_memory();
     if (config->upstream_ca && !tls_check_roots(config->upstream_ca, err))
         return error_wrap(err, "%s", config->upstream_ca_place);
     return config_load_secrets(config, err);
+}
+
+bool service_open_ca(struct ca *ca, const struct config *config, struct error *err) {
+    return config->ca_key ? ca_read(ca, config->ca_certificate, config->ca_key, err)
+                          : ca_open(ca, config->state_dir, err);
 }
 
 bool service_open(struct service *service, const struct config *config, size_t extra_lanes,
                   size_t journal_size, struct error *err) {
     struct broker *broker = &service->broker;
     broker->config = config;
-    broker->tls = tls_new(&service->ca, config->upstream_ca);
+    if (!broker->generation) broker->tls = tls_new(&service->ca, config->upstream_ca);
     if (!store_open(&service->store, config->state_dir, err)) return false;
     service->store.retention =
         (struct retention){config->audit.retention_ms, config->audit.max_size};

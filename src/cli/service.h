@@ -4,7 +4,8 @@
 #include "broker/broker.h"
 #include "cli/audit_feed.h"
 
-/* It starts zeroed. The caller fills the CA and its part of the broker. */
+/* It starts zeroed. The caller fills its part of the broker and, unless that has a generation, the
+ * CA. */
 struct service {
     struct ca ca;
     struct store store;
@@ -12,8 +13,12 @@ struct service {
     struct feed *feed;
 };
 
-/* Shuts this process to core dumps and debuggers, then reads the secrets and checks the roots. */
+/* Shuts this process to core dumps and debuggers. */
+void service_shut_memory(void);
+/* Does that, then reads the secrets and checks the roots. */
 MUST_USE bool service_load_secrets(struct config *config, struct error *err);
+/* The CA of `serve`: the one in tls.ca, or else the state folder's. */
+MUST_USE bool service_open_ca(struct ca *ca, const struct config *config, struct error *err);
 /* Opens the store and the recorder, with one lane for each worker and extra_lanes after them. */
 MUST_USE bool service_open(struct service *service, const struct config *config, size_t extra_lanes,
                            size_t journal_size, struct error *err);

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/file.h"
+#include "base/helper.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "config/keys.h"
@@ -40,11 +40,9 @@ static const char *find_file(struct arena *arena) {
     return NULL;
 }
 
-static bool read_file(struct config *config, const char *path, struct error *err) {
-    AUTO(buf_free) struct buf raw = buf_with_limit(CONFIG_MAX);
+static bool parse(struct config *config, const char *path, struct str raw, struct error *err) {
     AUTO(buf_free) struct buf text = buf_with_limit(2 * CONFIG_MAX);
-    if (!file_read(path, &raw, err)) return error_hint(err, "check --config and $POSTERN_CONFIG");
-    if (!text_decode_file(&text, buf_view(&raw)))
+    if (!text_decode_file(&text, raw))
         return error_set(err, "%s is not text; save it as UTF-8", path);
     config->path = path_absolute(&config->arena, NULL, path);
     if (!config->path) return error_set(err, "cannot tell where %s is; write its whole path", path);
@@ -56,10 +54,16 @@ static bool read_file(struct config *config, const char *path, struct error *err
     return reader_parse(&reader, buf_view(&text), read_config);
 }
 
-bool config_load(struct config *config, const char *path, const char *state_dir,
-                 struct error *err) {
+static bool read_file(struct config *config, const char *path, struct error *err) {
+    AUTO(buf_free) struct buf raw = buf_with_limit(CONFIG_MAX);
+    if (!helper_read(path, &raw, err)) return error_hint(err, "check --config and $POSTERN_CONFIG");
+    return parse(config, path, buf_view(&raw), err);
+}
+
+static void set_defaults(struct config *config) {
     *config = (struct config){
         .workers = auto_workers(),
+        .confines = true,
         .audit = {.retention_ms = 90 * DAY_MS, .max_size = 8 * GIB},
         .trash = {.retention_ms = 14 * DAY_MS, .max_size = 10 * GIB},
         .limits = {.connections = 10000,
@@ -68,13 +72,20 @@ bool config_load(struct config *config, const char *path, const char *state_dir,
                    .handshake_timeout_ms = 10 * SECOND_MS,
                    .connect_timeout_ms = 30 * SECOND_MS,
                    .idle_timeout_ms = 10 * MINUTE_MS,
-                   .stream_timeout_ms = HOUR_MS},
+                   .stream_timeout_ms = HOUR_MS,
+                   .drain_timeout_ms = 30 * SECOND_MS},
     };
-    struct arena *arena = &config->arena;
     profile_add(config, "default");
-    if (!path) path = find_file(arena);
-    if (path && !read_file(config, path, err)) return false;
+}
 
+/* Fills in what the file left open. */
+static bool settle(struct config *config, const char *state_dir, struct error *err) {
+    struct arena *arena = &config->arena;
+    for (size_t i = 0; config->clients.count > 1 && i < config->clients.count; i++) {
+        uint64_t *connections = &config->clients.items[i].limits.connections;
+        if (!*connections) *connections = (config->limits.connections + 1) / 2;
+    }
+    config->state_dir = config->state_dir_key;
     if (!config->listen.count)
         ARENA_PUSH(arena, &config->listen, (struct endpoint){IP_V4(127, 0, 0, 1), 3128});
     const char *folder = path_xdg(arena, "XDG_STATE_HOME", ".local/state");
@@ -83,6 +94,25 @@ bool config_load(struct config *config, const char *path, const char *state_dir,
         config->state_dir = path_absolute(arena, folder, "postern");
     return config->state_dir ||
            error_set(err, "cannot tell where the state folder is; set HOME or pass --state-dir");
+}
+
+bool config_load(struct config *config, const char *path, const char *state_dir,
+                 struct error *err) {
+    set_defaults(config);
+    if (!path) path = find_file(&config->arena);
+    return (!path || read_file(config, path, err)) && settle(config, state_dir, err);
+}
+
+bool config_load_again(struct config *config, const struct config *first, struct error *err) {
+    set_defaults(config);
+    return (!first->path || read_file(config, first->path, err)) &&
+           settle(config, first->state_dir, err);
+}
+
+bool config_parse_again(struct config *config, const struct config *first, struct str raw,
+                        struct error *err) {
+    set_defaults(config);
+    return parse(config, first->path, raw, err) && settle(config, first->state_dir, err);
 }
 
 void config_free(struct config *config) {
@@ -112,7 +142,8 @@ bool config_load_secrets(struct config *config, struct error *err) {
     const struct client *clients = config->clients.items;
     for (size_t i = 0; i < config->clients.count; i++)
         for (size_t j = 0; j < i; j++)
-            if (str_eq(clients[i].token->value, clients[j].token->value))
+            if (clients[i].token && clients[j].token &&
+                str_eq(clients[i].token->value, clients[j].token->value))
                 return error_set(
                     err,
                     "%s: the token is also %s's; give each client its own, from `postern token`",

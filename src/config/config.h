@@ -4,10 +4,22 @@
 #include "config/secret.h"
 #include "policy/profile.h"
 
+/* So much in each period, which may all be used at once. No amount: no limit. */
+struct rate {
+    uint64_t amount, period_ms;
+};
+
+struct client_limits {
+    uint64_t connections; /* 0: no limit. */
+    struct rate requests, bytes_out;
+};
+
 struct limits {
     uint64_t connections;
     uint64_t header_bytes, request_body;
     uint64_t handshake_timeout_ms, connect_timeout_ms, idle_timeout_ms, stream_timeout_ms;
+    uint64_t drain_timeout_ms;
+    struct client_limits per_client;
 };
 
 struct audit_config {
@@ -19,19 +31,31 @@ struct audit_config {
 struct client {
     const char *subject;
     const struct profile *profile;
+    /* It must show each of these three that it has. */
     struct secret *token;
+    const char *certificate; /* A name in it. */
+    struct ranges ranges;
+    struct client_limits limits;
+    struct account *account; /* `serve` sets this before any worker sees the client. */
 };
 
 struct config {
     const char *path; /* Absolute; NULL if there is no file. */
     const char *state_dir;
+    const char *state_dir_key; /* What the file says, which a flag may overrule. */
     struct endpoints listen;
     const char *listen_place; /* "FILE:LINE", or NULL for the default. */
+    struct endpoints admin;
+    struct ranges balancers; /* proxy_protocol */
+    const char *user;        /* Whom `serve` becomes, or NULL. */
+    bool confines;           /* Whether it confines itself. */
     unsigned workers;
     struct endpoints dns_servers; /* None: the system's. */
     const char *upstream_ca, *upstream_ca_place;
     const char *certificate, *key; /* Of the listeners; both or neither. */
-    struct parent *parent;         /* NULL: origins are dialed directly. */
+    const char *client_ca;
+    const char *ca_certificate, *ca_key; /* Both or neither. */
+    struct parent *parent;               /* NULL: origins are dialed directly. */
     struct limits limits;
     struct strings notify; /* The command that is told of each question, if any. */
     struct audit_config audit;
@@ -59,6 +83,12 @@ struct config {
  * read yet. Free *config after a failure too. */
 MUST_USE bool config_load(struct config *config, const char *path, const char *state_dir,
                           struct error *err);
+/* Loads the file that `first` came from as it is now, with the same state folder. */
+MUST_USE bool config_load_again(struct config *config, const struct config *first,
+                                struct error *err);
+/* The same, from the file's bytes. */
+MUST_USE bool config_parse_again(struct config *config, const struct config *first, struct str raw,
+                                 struct error *err);
 void config_free(struct config *config);
 
 /* The default places, first to last, whether or not they have a file. */

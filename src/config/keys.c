@@ -2,19 +2,23 @@
 #include "config/keys.h"
 
 static bool read_listener(struct reader *reader, const yaml_node_t *node, void *field) {
-    struct config *config = field;
     const char *text;
     struct endpoint endpoint;
     if (!read_text(reader, node, &text)) return false;
     if (!config_parse_listen(str_of(text), &endpoint, reader->err))
         return reader_blame(reader, node);
-    ARENA_PUSH(reader->arena, &config->listen, endpoint);
+    ARENA_PUSH(reader->arena, (struct endpoints *)field, endpoint);
     return true;
 }
 
-static bool read_listen(struct reader *reader, const yaml_node_t *node, void *field) {
-    ((struct config *)field)->listen_place = reader_place(reader, node);
+static bool read_listeners(struct reader *reader, const yaml_node_t *node, void *field) {
     return read_list(reader, node, read_listener, field);
+}
+
+static bool read_listen(struct reader *reader, const yaml_node_t *node, void *field) {
+    struct config *config = field;
+    config->listen_place = reader_place(reader, node);
+    return read_listeners(reader, node, &config->listen);
 }
 
 static bool read_workers(struct reader *reader, const yaml_node_t *node, void *field) {
@@ -58,11 +62,32 @@ static bool read_upstream_ca(struct reader *reader, const yaml_node_t *node, voi
     return read_path(reader, node, &config->upstream_ca);
 }
 
+static bool read_ca(struct reader *reader, const yaml_node_t *node, void *field) {
+    static const struct key keys[] = {
+        KEY("certificate", read_path, struct config, ca_certificate),
+        KEY("key", read_path, struct config, ca_key),
+        {0},
+    };
+    const struct config *config = field;
+    return read_mapping(reader, node, keys, field) &&
+           (!config->ca_certificate == !config->ca_key ||
+            reader_fail(reader, node, "certificate and key go together; add the other"));
+}
+
+static bool read_client_ca(struct reader *reader, const yaml_node_t *node, void *field) {
+    struct config *config = field;
+    return config->certificate
+               ? read_path(reader, node, &config->client_ca)
+               : reader_fail(reader, node, "the listener must speak TLS; add certificate and key");
+}
+
 static bool read_tls(struct reader *reader, const yaml_node_t *node, void *field) {
     static const struct key keys[] = {
         {"upstream_ca", read_upstream_ca, 0},
         KEY("certificate", read_path, struct config, certificate),
         KEY("key", read_path, struct config, key),
+        {"client_ca", read_client_ca, 0},
+        {"ca", read_ca, 0},
         {0},
     };
     const struct config *config = field;
@@ -71,7 +96,7 @@ static bool read_tls(struct reader *reader, const yaml_node_t *node, void *field
             reader_fail(reader, node, "certificate and key go together; add the other"));
 }
 
-static bool read_connections(struct reader *reader, const yaml_node_t *node, void *field) {
+bool read_connections(struct reader *reader, const yaml_node_t *node, void *field) {
     return read_number(reader, node, 1, 10000000, field);
 }
 
@@ -91,6 +116,8 @@ static bool read_limits(struct reader *reader, const yaml_node_t *node, void *fi
         KEY("connect_timeout", read_duration, struct limits, connect_timeout_ms),
         KEY("idle_timeout", read_duration, struct limits, idle_timeout_ms),
         KEY("stream_timeout", read_duration, struct limits, stream_timeout_ms),
+        KEY("drain_timeout", read_duration, struct limits, drain_timeout_ms),
+        KEY("per_client", read_client_limits, struct limits, per_client),
         {0},
     };
     return read_mapping(reader, node, keys, field);
@@ -111,10 +138,14 @@ static bool read_approvals(struct reader *reader, const yaml_node_t *node, void 
 }
 
 bool read_config(struct reader *reader, const yaml_node_t *node, void *field) {
-    /* Profiles refer to credentials, and clients to profiles, hence this order. */
+    /* Profiles refer to credentials, and clients to profiles, tls and limits, hence this order. */
     static const struct key keys[] = {
         {"listen", read_listen, 0},
-        KEY("state_dir", read_path, struct config, state_dir),
+        KEY("state_dir", read_path, struct config, state_dir_key),
+        KEY("admin", read_listeners, struct config, admin),
+        KEY("proxy_protocol", read_ranges, struct config, balancers),
+        KEY("user", read_name, struct config, user),
+        KEY("confine", read_bool, struct config, confines),
         KEY("workers", read_workers, struct config, workers),
         {"dns", read_dns, 0},
         {"tls", read_tls, 0},

@@ -17,6 +17,9 @@ read_fn read_audit;
 struct profile *profile_add(struct config *config, const char *name);
 
 read_fn read_parent;
+read_fn read_client_limits;               /* struct client_limits */
+read_fn read_connections;                 /* uint64_t */
+read_fn read_ranges;                      /* struct ranges */
 read_fn read_methods, read_path_patterns; /* struct strings */
 read_fn read_source;                      /* struct secret *, which it also adds to the config's */
 read_fn read_host_presets;                /* struct rules */

@@ -1,23 +1,17 @@
 #include "net/ca.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <openssl/err.h>
 #include <openssl/pem.h>
 #include <openssl/x509v3.h>
-#include <sys/file.h>
-#include <unistd.h>
+#include <time.h>
 
-#include "base/arena.h"
 #include "base/encoding.h"
-#include "base/file.h"
 
 #define CA_DAYS 3650
 #define LEAF_DAYS 30
 #define BACKDATED_DAYS 2 /* For clients whose clock is behind. */
 #define SERIAL_BITS 127
 #define COMMON_NAME_MAX 64
-#define PEM_MAX (64 * KIB)
 
 EVP_PKEY *ca_new_key(void) { return EVP_EC_gen("P-256"); }
 
@@ -100,62 +94,14 @@ void ca_write_certificate(const struct ca *ca, struct buf *out) {
     take_pem(bio, bio && PEM_write_bio_X509(bio, ca->certificate), out);
 }
 
-static void write_key(const struct ca *ca, struct buf *out) {
+void ca_write_key(const struct ca *ca, struct buf *out) {
     BIO *bio = BIO_new(BIO_s_secmem());
     take_pem(bio, bio && PEM_write_bio_PrivateKey(bio, ca->key, NULL, NULL, 0, NULL, NULL), out);
 }
 
-static bool save(const struct ca *ca, void (*write)(const struct ca *, struct buf *),
-                 const char *path, mode_t mode, struct error *err) {
-    AUTO(buf_free) struct buf pem = buf_with_limit(PEM_MAX);
-    write(ca, &pem);
-    return pem.failed ? error_set(err, "cannot write %s: out of memory", path)
-                      : file_create(path, buf_view(&pem), mode, err);
-}
-
-static bool load(struct ca *ca, const char *path, bool is_key, struct error *err) {
-    AUTO(buf_free) struct buf pem = buf_with_limit(PEM_MAX);
-    if (!file_read(path, &pem, err)) return false;
-    BIO *bio = BIO_new_mem_buf(buf_text(&pem), (int)pem.len);
-    if (bio && is_key) ca->key = PEM_read_bio_PrivateKey(bio, NULL, NULL, ""); /* No prompt. */
-    else if (bio) ca->certificate = PEM_read_bio_X509(bio, NULL, NULL, NULL);
-    BIO_free(bio);
-    return (is_key ? ca->key != NULL : ca->certificate != NULL) ||
-           error_set(err, "%s is not %s in PEM form", path,
-                     is_key ? "an unencrypted key" : "a certificate");
-}
-
-static bool exists(const char *path) { return access(path, F_OK) == 0 || errno != ENOENT; }
-
-/* The key is saved first, so that after a crash the certificate can still be made for it. */
-static bool load_or_create(struct ca *ca, const char *key, const char *certificate,
-                           struct error *err) {
-    bool has_key = exists(key), has_certificate = exists(certificate);
-    if ((has_key || has_certificate) && !load(ca, key, true, err)) return false;
-    if (!has_certificate)
-        return ca_create(ca, PACKAGE_NAME " CA", err) &&
-               (has_key || save(ca, write_key, key, 0600, err)) &&
-               save(ca, ca_write_certificate, certificate, 0644, err);
-    if (!load(ca, certificate, false, err)) return false;
-    if (!X509_check_private_key(ca->certificate, ca->key))
-        return error_set(err, "%s is not the key of %s", key, certificate);
-    return X509_cmp_current_time(X509_get0_notAfter(ca->certificate)) > 0 ||
-           error_set(err, "%s has expired", certificate);
-}
-
-bool ca_open(struct ca *ca, const char *state_dir, struct error *err) {
-    AUTO(arena_free) struct arena arena = {0};
-    const char *folder = arena_printf(&arena, "%s/ca", state_dir);
-    if (!dir_create(folder, 0700, err))
-        return error_hint(err, "choose another state folder with --state-dir");
-    AUTO(fd_close) int lock = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (lock < 0 || flock(lock, LOCK_EX) != 0)
-        return error_sys(err, errno, "cannot lock %s", folder);
-    return load_or_create(ca, arena_printf(&arena, "%s/ca.key", folder),
-                          arena_printf(&arena, "%s/ca.crt", folder), err) ||
-           error_hint(err,
-                      "restore it, or move %s away to get a new CA, which clients must then trust",
-                      folder);
+uint64_t ca_expiry_s(const struct ca *ca) {
+    struct tm end;
+    return ASN1_TIME_to_tm(X509_get0_notAfter(ca->certificate), &end) ? (uint64_t)timegm(&end) : 0;
 }
 
 void ca_free(struct ca *ca) {

@@ -17,13 +17,14 @@ struct ca {
 };
 
 /* Makes one in memory, with a new key unless it has one. *ca starts zeroed and is freed after a
- * failure too, here and below. */
+ * failure too. */
 MUST_USE bool ca_create(struct ca *ca, const char *name, struct error *err);
-/* Reads ca/ca.key and ca/ca.crt in the state folder, and makes them if they are missing. */
-MUST_USE bool ca_open(struct ca *ca, const char *state_dir, struct error *err);
 void ca_free(struct ca *ca);
-/* Appends the certificate as PEM. */
+/* Each appends PEM. */
 void ca_write_certificate(const struct ca *ca, struct buf *out);
+void ca_write_key(const struct ca *ca, struct buf *out);
+/* In seconds since 1970. */
+uint64_t ca_expiry_s(const struct ca *ca);
 
 MUST_USE EVP_PKEY *ca_new_key(void);
 /* A server certificate for the host and that key, or NULL. */

@@ -1,0 +1,15 @@
+/* The sockets of `serve`: those that systemd opened, or else those of the config. */
+#pragma once
+
+#include "broker/broker.h"
+#include "cli/command.h"
+#include "cli/systemd.h"
+
+/* Applies --listen to the config. */
+MUST_USE bool listening_read_options(struct call *call);
+/* Adds the inherited sockets, and puts their addresses in the config in place of its own. */
+MUST_USE bool listening_inherit(struct call *call, const struct systemd *systemd,
+                                struct listeners *listeners);
+/* Opens what was not inherited. */
+MUST_USE bool listening_open(struct call *call, struct listeners *listeners);
+void listening_announce(const struct call *call, const struct listeners *listeners);

@@ -1,0 +1,23 @@
+/* Reads certificates and keys from PEM text, however an editor saved it. */
+#pragma once
+
+#include <openssl/types.h>
+
+#include "base/buf.h"
+#include "base/error.h"
+
+/* It starts zeroed. */
+struct pem {
+    struct buf text;
+    BIO *rest;
+};
+
+/* Opens a file that the config names, which the helper reads. */
+MUST_USE bool pem_open(struct pem *pem, const char *path, struct error *err);
+/* Opens a file of our own. */
+MUST_USE bool pem_open_own(struct pem *pem, const char *path, struct error *err);
+/* The caller owns each. NULL: there is no other. A key with a password is none. */
+MUST_USE X509 *pem_next_certificate(struct pem *pem);
+MUST_USE EVP_PKEY *pem_next_key(struct pem *pem);
+/* Also empties OpenSSL's error queue. */
+void pem_close(struct pem *pem);

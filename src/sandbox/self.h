@@ -1,0 +1,18 @@
+/* How the standalone broker confines itself. Call these before any thread starts. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/error.h"
+
+/* Becomes the user, unless that is NULL, and gives up every capability. A missing state folder is
+ * made for that user. */
+MUST_USE bool self_drop_privileges(const char *user, const char *state_dir, struct error *err);
+
+struct self_needs {
+    const char *state_dir;  /* The one place that it may write. */
+    struct strings to_read; /* Beside the system's folders. */
+    bool has_syslog;
+};
+
+/* Applies Landlock and seccomp. It does without what the kernel lacks, and says so. */
+MUST_USE bool self_confine(const struct self_needs *needs, struct error *err);
