@@ -5,15 +5,17 @@ AM_LDFLAGS = $(POSTERN_LDFLAGS)
 ARFLAGS = cr
 LDADD = libpostern.a $(DEPS_LIBS)
 
-bin_PROGRAMS = postern
+bin_PROGRAMS = postern postern-fetch
+postern_fetch_SOURCES = src/helper/main.c
+EXTRA_postern_DEPENDENCIES = postern-fetch
 noinst_LIBRARIES = libpostern.a
 dist_man_MANS = docs/postern.1 docs/postern.yaml.5
 dist_doc_DATA = README.md
 manualdir = $(docdir)/docs
 dist_manual_DATA = \
     docs/approvals.md docs/architecture.md docs/audit.md docs/clients.md docs/company.md \
-    docs/credentials.md docs/files.md docs/proxy.md docs/refusals.md docs/run.md \
-    docs/screening.md docs/skills.md docs/threat-model.md
+    docs/console.md docs/console.png docs/credentials.md docs/files.md docs/proxy.md \
+    docs/refusals.md docs/run.md docs/screening.md docs/skills.md docs/threat-model.md
 exampledir = $(docdir)/conf
 dist_example_DATA = conf/postern.yaml conf/shared.yaml
 apparmordir = $(pkgdatadir)/apparmor
@@ -23,4 +25,5 @@ EXTRA_DIST = .clang-format .clang-tidy setup.cfg certs contrib tests/e2e
 EXTRA_PROGRAMS = contrib/bench/audit_fill
 
 include src/local.am
+include src/console/page.am
 include tests/local.am

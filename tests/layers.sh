@@ -13,7 +13,7 @@ may_use() {
     net) echo base proto policy config store ;;
     broker) echo base proto policy config store net ;;
     skill | console) echo base proto policy config store net broker sandbox ;;
-    cli) echo base proto policy config store net broker sandbox skill console ;;
+    cli | helper) echo base proto policy config store net broker sandbox skill console ;;
     *) echo "src/$1 has no place in $0; add one" >&2 && return 1 ;;
     esac
 }

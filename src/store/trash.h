@@ -36,6 +36,9 @@ uint64_t trash_evict(struct trash_entries *entries, uint64_t before_ms, uint64_t
 /* Removes the folders of ended runs that hold nothing. */
 void trash_tidy(const char *state_dir);
 
+/* The entry with that id. A folder brings what the same run deleted in it. */
+MUST_USE bool trash_choose(const struct trash_entries *all, const char *id, struct arena *arena,
+                           struct trash_entries *chosen, struct error *err);
 /* Puts entries back and takes them out of the trash. It replaces nothing and follows no link. With
  * a folder `to`, what they have in common of their paths is replaced by it. Calls done for each,
  * with the error or NULL. */

@@ -63,6 +63,7 @@ def dns(internet):
 @pytest.fixture(scope="session")
 def binary(shared):
     (shared / "bin").mkdir()
+    shutil.copy(os.environ["POSTERN"] + "-fetch", shared / "bin")
     return pathlib.Path(shutil.copy(os.environ["POSTERN"], shared / "bin"))
 
 
