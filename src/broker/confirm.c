@@ -153,7 +153,7 @@ static void hold(struct scanner *scanner, struct str secret) {
 
 static bool start_scanner(struct confirm *self) {
     struct passage *passage = self->passage;
-    const struct secrets *secrets = &passage->worker->broker->config->secrets;
+    const struct secrets *secrets = &passage->generation->config->secrets;
     if (!(self->scanner = scanner_new())) return false;
     for (size_t i = 0; i < secrets->count; i++) {
         struct edition *newest = secret_hold(secrets->items[i]);

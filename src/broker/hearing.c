@@ -120,7 +120,7 @@ bool hearing_ask_concern(struct passage *passage, const struct concern *concern,
     question.action = question.is_series
                           ? digest(request, STR(""), concern->series, action)
                           : digest(request, request->method, url_path(request->target), action);
-    struct str shown = mask_text(&passage->worker->broker->config->secrets, concern->thing, name,
+    struct str shown = mask_text(&passage->generation->config->secrets, concern->thing, name,
                                  is_finding ? 6 : sizeof name);
     snprintf(detail, sizeof detail, "%s%s%.*s", concern->what,
              is_finding  ? " #"

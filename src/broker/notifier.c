@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/helper.h"
 #include "base/log.h"
-#include "base/process.h"
 #include "base/thread.h"
 #include "store/approval_text.h"
 
@@ -11,8 +11,7 @@
 #define LAST_CALL_MS (3 * SECOND_MS)
 
 struct notifier {
-    struct arena arena;
-    char **argv;
+    const struct strings *command;
     pthread_t thread;
     bool is_running;
     pthread_mutex_t lock; /* Over what follows. */
@@ -41,7 +40,7 @@ static void *work(void *arg) {
         AUTO(buf_free) struct buf output = buf_with_limit(MIB);
         struct error err;
         buf_printf(&input, "%s\n", line);
-        if (!process_run(notifier->argv, buf_view(&input), COMMAND_MS, &output, &err))
+        if (!helper_run(notifier->command, buf_view(&input), COMMAND_MS, &output, &err))
             log_line("approvals.notify: %s; see `postern approvals` for what waits", err.text);
     }
     return NULL;
@@ -50,7 +49,7 @@ static void *work(void *arg) {
 struct notifier *notifier_new(const struct strings *command) {
     if (!command->count) return NULL;
     struct notifier *notifier = must_have(calloc(1, sizeof *notifier));
-    notifier->argv = strings_to_argv(&notifier->arena, command);
+    notifier->command = command;
     pthread_mutex_init(&notifier->lock, NULL);
     pthread_cond_init(&notifier->changed, NULL);
     return notifier;
@@ -90,6 +89,5 @@ void notifier_free(struct notifier *notifier) {
         free(notifier->lines[notifier->taken++ % QUESTIONS_MAX]);
     pthread_cond_destroy(&notifier->changed);
     pthread_mutex_destroy(&notifier->lock);
-    arena_free(&notifier->arena);
     free(notifier);
 }

@@ -1,4 +1,4 @@
-/* The keys under `credentials` and `clients`. */
+/* The keys under `credentials`. */
 #include "base/clock.h"
 #include "config/keys.h"
 #include "config/presets.h"
@@ -259,37 +259,4 @@ static bool read_credential(struct reader *reader, const yaml_node_t *node, void
 
 bool read_credentials(struct reader *reader, const yaml_node_t *node, void *field) {
     return read_list(reader, node, read_credential, field);
-}
-
-static bool read_profile_name(struct reader *reader, const yaml_node_t *node, void *field) {
-    const char *name;
-    const struct profile **profile = field;
-    if (!read_name(reader, node, &name)) return false;
-    *profile = config_find_profile(reader->root, name, reader->err);
-    return *profile || reader_blame(reader, node);
-}
-
-static bool read_client(struct reader *reader, const yaml_node_t *node, void *field) {
-    static const struct key keys[] = {
-        KEY("subject", read_name, struct client, subject),
-        KEY("profile", read_profile_name, struct client, profile),
-        KEY("token", read_source, struct client, token),
-        {0},
-    };
-    struct config *config = field;
-    struct client client = {.profile = config->profiles.items[0]};
-    if (!read_mapping(reader, node, keys, &client)) return false;
-    if (!client.subject || !client.token)
-        return reader_fail(reader, node, "each needs subject and token; add %s",
-                           client.subject ? "token" : "subject");
-    if (client.token->ttl_ms)
-        return reader_fail(reader, node, "a client's token is read once; remove ttl");
-    client.token->label =
-        arena_printf(reader->arena, "%s: client %s", client.token->label, client.subject);
-    ARENA_PUSH(reader->arena, &config->clients, client);
-    return true;
-}
-
-bool read_clients(struct reader *reader, const yaml_node_t *node, void *field) {
-    return read_list(reader, node, read_client, field);
 }

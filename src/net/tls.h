@@ -1,6 +1,7 @@
 /* TLS on both sides of an inspected tunnel. Every thread may use one `struct tls`. */
 #pragma once
 
+#include "base/arena.h"
 #include "base/cache.h"
 #include "net/ca.h"
 
@@ -12,12 +13,14 @@ MUST_USE struct tls *tls_new(const struct ca *ca, const char *upstream_ca);
 /* Loads everything now, and reports what first use could not. */
 MUST_USE bool tls_prepare(struct tls *tls, struct error *err);
 void tls_free(struct tls *tls);
+/* The files and folders from which the system's roots are read. */
+struct strings tls_root_places(struct arena *arena);
 /* Checks that a file holds certificates. */
 MUST_USE bool tls_check_roots(const char *path, struct error *err);
 
 /* Loads the proxy's own certificate chain and key, from PEM files. */
 MUST_USE bool tls_load_listener(struct tls *tls, const char *certificate, const char *key,
-                                struct error *err);
+                                const char *client_ca, struct error *err);
 /* A server that shows them. */
 MUST_USE SSL *tls_as_listener(struct tls *tls);
 /* A client that accepts only a valid certificate for the host. NULL: out of resources. */

@@ -241,6 +241,7 @@ static bool guard_postern(struct layout *layout, struct error *err) {
     guard(layout, MOUNT_PROTECT, config->upstream_ca);
     guard(layout, MOUNT_PROTECT, config->certificate);
     if (config->key) guard_secret(layout, config->key);
+    if (config->ca_key) guard_secret(layout, config->ca_key);
     guard_command(layout, &config->notify, false);
     for (size_t i = 0; i < config->secrets.count; i++) {
         if (config->secrets.items[i]->file) guard_secret(layout, config->secrets.items[i]->file);
