@@ -15,9 +15,8 @@ static void skip_blanks_and_comments(struct code_reader *reader) {
         char c = reader->rest.ptr[0];
         if ((unsigned char)c <= ' ' || c == '\\') {
             advance(reader, 1);
-        } else if (c != '#' && c != '/') {
-            return;
-        } else if (python ? c == '#' : str_in(str_first(reader->rest, 2), "// #!")) {
+        } else if (python ? c == '#'
+                          : char_in(c, "/#") && str_in(str_first(reader->rest, 2), "// #!")) {
             advance(reader, str_until(reader->rest, "\n").len);
         } else if (!python && str_starts(reader->rest, STR("/*"))) {
             size_t end = str_find(str_skip(reader->rest, 2), STR("*/"));
