@@ -12,9 +12,9 @@
 
 /* The host's paths that a skill gets, in place of the workspace. */
 struct shares {
-    const char *own;   /* Read-only, whatever else holds it. */
     const char *start; /* The folder in which it starts. */
     struct strings reads, writes;
+    struct strings protects; /* Read-only, whatever else holds them. */
 };
 
 struct layout {

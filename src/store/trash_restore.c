@@ -57,6 +57,19 @@ static bool put_back(const struct trash_entry *entry, const char *path, enum sta
            error_sys(err, errno, "cannot set the mode and times of %s", path);
 }
 
+bool trash_choose(const struct trash_entries *all, const char *id, struct arena *arena,
+                  struct trash_entries *chosen, struct error *err) {
+    const struct trash_entry *named = NULL;
+    for (size_t i = 0; i < all->count; i++)
+        if (str_ieq(str_of(all->items[i].id), str_of(id))) named = &all->items[i];
+    if (!named) return error_set(err, "the trash has no entry %s; see `postern trash list`", id);
+    for (const struct trash_entry *each = all->items; each < all->items + all->count; each++)
+        if (each == named || (S_ISDIR(named->mode) && strcmp(each->run, named->run) == 0 &&
+                              path_is_within(each->path, named->path)))
+            ARENA_PUSH(arena, chosen, *each);
+    return true;
+}
+
 static int compare_paths(const void *one, const void *other) {
     const struct trash_entry *a = one, *b = other;
     int order = strcmp(a->path, b->path);
