@@ -103,7 +103,8 @@ def running(words: Words, log: pathlib.Path,
             env: Mapping[str, str] | None = None) -> Iterator[subprocess.Popen[bytes]]:
     with log.open("wb") as file:
         process = subprocess.Popen([str(word) for word in words], stdin=subprocess.DEVNULL,
-                                   stdout=file, stderr=file, env={**os.environ, **(env or {})})
+                                   stdout=file, stderr=file,
+                                   env={"PATH": os.environ["PATH"], **(env or {})})
     try:
         yield process
     finally:

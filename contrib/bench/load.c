@@ -301,6 +301,7 @@ static void trust(const char *path) {
     plan.tls = SSL_CTX_new(TLS_client_method());
     need(plan.tls && SSL_CTX_load_verify_file(plan.tls, path), "cannot read the CA");
     SSL_CTX_set_verify(plan.tls, SSL_VERIFY_PEER, NULL);
+    need(SSL_CTX_set1_groups_list(plan.tls, "X25519"), "OpenSSL lacks X25519");
     SSL_CTX_set_read_ahead(plan.tls, 1);
 }
 
