@@ -52,11 +52,22 @@ bool http_is_token(struct str text) {
     return text.len > 0;
 }
 
+/* It has no branch, so for a constant length the compiler tests all the bytes at once. */
+static inline bool has_control(const char *text, size_t len) {
+    unsigned char found = 0;
+    for (size_t i = 0; i < len; i++) {
+        unsigned char byte = (unsigned char)text[i];
+        found |= ((byte < ' ') & (byte != '\t')) | (byte == 0x7f);
+    }
+    return found;
+}
+
 bool http_is_field_value(struct str text) {
-    bool bad = false;
-    for (size_t i = 0; i < text.len; i++)
-        bad |= char_is_control(text.ptr[i]) && text.ptr[i] != '\t';
-    return !bad;
+    enum { STEP = 16 };
+    if (text.len < STEP) return !has_control(text.ptr, text.len);
+    for (size_t at = 0; at + STEP < text.len; at += STEP)
+        if (has_control(text.ptr + at, STEP)) return false;
+    return !has_control(text.ptr + text.len - STEP, STEP);
 }
 
 bool http_is_hop_by_hop(struct str name) {

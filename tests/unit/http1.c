@@ -283,6 +283,18 @@ TEST(sniffing_never_changes_its_mind) {
     check_sniff(buf_view(&line), PARSE_OK);
 }
 
+TEST(a_control_character_is_seen_at_any_place_in_a_value) {
+    char value[50];
+    for (size_t len = 1; len <= sizeof value; len++)
+        for (size_t at = 0; at < len; at++)
+            for (int byte = 0; byte < 256; byte++) {
+                memset(value, 'a', len);
+                value[at] = (char)byte;
+                assert_int_equal(http_is_field_value((struct str){value, len}),
+                                 byte == '\t' || (byte >= ' ' && byte != 0x7f));
+            }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_request_is_written_afresh_without_its_hop_by_hop_fields),
@@ -299,6 +311,7 @@ int main(void) {
         cmocka_unit_test(a_reply_is_framed_by_its_status_its_method_and_its_fields),
         cmocka_unit_test(a_reply_gets_the_repairs_that_the_rfc_allows),
         cmocka_unit_test(a_reply_beyond_repair_is_refused),
+        cmocka_unit_test(a_control_character_is_seen_at_any_place_in_a_value),
         cmocka_unit_test(sniffing_never_changes_its_mind),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
