@@ -1,86 +1,48 @@
-#!/usr/bin/python3
-"""Times audit queries on a large log. The benchmark calls `fill`, then `time_queries`."""
+"""Makes a large audit log, and times queries on it."""
 
-import argparse
-import dataclasses
-import json
 import pathlib
 import shutil
-import subprocess
-import tempfile
 import time
+
+from lab import Failure, Lab, Sample, Samples, output_of
 
 BYTES_AN_EVENT = 400  # With room to spare.
 RARE_EVERY, EVENTS_A_RUN = 10007, 2000  # As in audit_fill.c.
 
 
-@dataclasses.dataclass
-class Fill:
-    """The fold thread's CPU time for each event, in the first and the last tenth of the log."""
-    first_us: float
-    last_us: float
-    store_bytes: int
+def large_log(lab: Lab) -> pathlib.Path:
+    """A state folder with a log of 80 days, made on first use."""
+    state, needed = lab.folder / "large-log", lab.events * BYTES_AN_EVENT
+    if not state.exists():
+        if shutil.disk_usage(lab.folder).free < needed:
+            raise Failure(f"{lab.folder} needs {needed >> 20} MiB free; set TMPDIR or --events")
+        output_of([lab.build / "contrib/bench/audit_fill", state, lab.events])
+    return state
 
 
-@dataclasses.dataclass
-class Timing:
-    name: str
-    lines: int
-    times_ms: list[float]
+def exactly(count: int) -> range:
+    return range(count, count + 1)
 
 
-def fill(build: pathlib.Path, state: pathlib.Path, events: int) -> Fill:
-    """Makes a log of 80 days in `state`, whose parent must exist."""
-    needed = events * BYTES_AN_EVENT
-    if shutil.disk_usage(state.parent).free < needed:
-        raise SystemExit(f"{state.parent} needs {needed >> 20} MiB free; set TMPDIR or --events")
-    tool = "contrib/bench/audit_fill"
-    subprocess.run(["make", "-s", "-C", build, "postern", tool], check=True, stdout=2)
-    costs = json.loads(subprocess.check_output([build / tool, state, str(events)]))
-    return Fill(costs["first_us"], costs["last_us"], (state / "data.mdb").stat().st_size)
-
-
-def time_command(name: str, argv: list[str], lines: range, repeats: int) -> Timing:
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        count = subprocess.check_output(argv).count(b"\n")
-        times.append(1000 * (time.perf_counter() - start))
-        if count not in lines:
-            raise SystemExit(f"{name}: got {count} lines, not {lines[0]} to {lines[-1]}")
-    return Timing(name, count, [round(spent, 1) for spent in times])
-
-
-def time_queries(build: pathlib.Path, state: pathlib.Path, events: int) -> list[Timing]:
+def measure_queries(lab: Lab) -> Samples:
     """Times whole commands with the log in the page cache, and checks how much each printed."""
-    def exactly(count: int) -> range:
-        return range(count, count + 1)
-    hour, rare = events // (80 * 24), exactly(-(-events // RARE_EVERY))
-    postern = [str(build / "postern"), "--config", "/dev/null", "--state-dir", str(state), "--json"]
-    return [time_command(name, [*postern, "audit", *words.split()], lines, repeats)
+    state = large_log(lab)
+
+    def turn(words: str, lines: range) -> Sample:
+        start = time.perf_counter()
+        count = output_of([lab.postern, "--config", "/dev/null", "--state-dir", state, "--json",
+                           "audit", *words.split()]).count(b"\n")
+        if count not in lines:
+            raise Failure(f"{words}: got {count} lines, not {lines[0]} to {lines[-1]}")
+        return {"cost": 1000 * (time.perf_counter() - start)}
+    hour, rare = lab.events // (80 * 24), exactly(-(-lab.events // RARE_EVERY))
+    return {f"postern, {name}": [turn(words, lines) for _ in range(repeats)]
             for name, words, lines, repeats in [
                 ("the last hour", "list --since 1h", range(hour * 3 // 4, hour + 2), 9),
                 ("one host", "list --host rare.example.net", rare, 9),
-                ("one run", f"list --run run{events // EVENTS_A_RUN // 2}",
+                ("one run", f"list --run run{lab.events // EVENTS_A_RUN // 2}",
                  exactly(EVENTS_A_RUN), 9),
                 ("hosts by wildcard", "list --host *.example.net", rare, 9),
                 ("the last ten", "tail", exactly(10), 9),
                 ("stats of all", "stats", exactly(1), 1),
-                ("verify", "verify", exactly(1), 1)]]
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("build", type=pathlib.Path, help="a configured build folder")
-    parser.add_argument("--events", type=int, default=10_000_000)
-    options = parser.parse_args()
-    build = options.build.resolve()
-    with tempfile.TemporaryDirectory(prefix="postern-bench-") as folder:
-        state = pathlib.Path(folder, "state")
-        print(json.dumps(dataclasses.asdict(fill(build, state, options.events))), flush=True)
-        for timing in time_queries(build, state, options.events):
-            print(json.dumps(dataclasses.asdict(timing)))
-
-
-if __name__ == "__main__":
-    main()
+                ("verify", "verify", exactly(1), 1)]}

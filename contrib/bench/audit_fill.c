@@ -1,9 +1,7 @@
-/* Fills a state folder with made-up events, through the journal and the fold that a broker uses.
- * It prints the CPU time for each event in the first and the last tenth. */
+/* Fills a state folder with made-up events, through the journal and the fold that a broker uses. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
 #include "base/clock.h"
 #include "base/log.h"
@@ -14,12 +12,6 @@
 #define EVENTS_A_RUN 2000
 #define HOSTS 5000
 #define RARE_EVERY 10007
-
-static double cpu_us(void) {
-    struct timespec now = {0};
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &now);
-    return (double)now.tv_sec * 1e6 + (double)now.tv_nsec / 1e3;
-}
 
 /* Nine events in ten go to twenty hosts. One host is rare, but turns up all through the log. */
 static bool write_event(struct journal *journal, uint64_t number, uint64_t time_ms) {
@@ -54,20 +46,15 @@ static bool write_event(struct journal *journal, uint64_t number, uint64_t time_
 static bool fill(struct store *store, uint64_t count, struct error *err) {
     AUTO(journal_close) struct journal journal = {.fd = -1};
     if (!journal_create(&journal, store->journal_folder, 8 * MIB, err)) return false;
-    uint64_t start_ms = clock_wall_ms() - SPAN_MS, tenth = count / 10;
-    double spent_us[10] = {0};
+    uint64_t start_ms = clock_wall_ms() - SPAN_MS;
     for (uint64_t done = 0; done < count;) {
-        uint64_t part = MIN(done / tenth, 9), end = MIN(done + EVENTS_A_FOLD, count);
+        uint64_t end = MIN(done + EVENTS_A_FOLD, count);
         for (; done < end; done++)
             if (!write_event(&journal, done,
                              start_ms + (uint64_t)((double)done / (double)count * SPAN_MS)))
                 return error_set(err, "the journal is full");
-        double before_us = cpu_us();
         if (!fold_journals(store, &journal, 1, done == count, err)) return false;
-        spent_us[part] += cpu_us() - before_us;
     }
-    printf("{\"first_us\": %.2f, \"last_us\": %.2f}\n", spent_us[0] / (double)tenth,
-           spent_us[9] / (double)tenth);
     return true;
 }
 

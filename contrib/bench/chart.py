@@ -37,7 +37,7 @@ def panel(row: Row, samples: Samples) -> list[str]:
 def draw(results: list[tuple[Row, Samples]]) -> str:
     shown = [result for name in PANELS for result in results if result[0].name == name]
     width = COLUMNS * PANEL_WIDTH + MARGIN
-    height = TOP + -(-len(shown) // COLUMNS) * PANEL_HEIGHT
+    height = TOP + -(-len(shown) // COLUMNS) * PANEL_HEIGHT + MARGIN
     title = "CPU time for each request or megabyte; less is better"
     parts = [f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
              f'font-family="sans-serif" font-size="12" fill="{INK}">',

@@ -110,7 +110,7 @@ def running(words: Words, log: pathlib.Path,
     finally:
         process.terminate()
         with contextlib.suppress(subprocess.TimeoutExpired):
-            process.wait(30)
+            process.wait(10)
         process.kill()
         process.wait()
 

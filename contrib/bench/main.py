@@ -15,6 +15,7 @@ from lab import Failure, Lab
 from rows import ROWS, Row
 
 ROOT = pathlib.Path(__file__).resolve().parents[2]
+EVENTS = 10_000_000
 
 
 def parse_options() -> argparse.Namespace:
@@ -26,7 +27,7 @@ def parse_options() -> argparse.Namespace:
     add("rows", nargs="*", metavar="ROW", help="default: all")
     add("--rounds", type=int, default=5, help="turns for each contender (default: 5)")
     add("--seconds", type=float, default=1, help="of load in each turn (default: 1)")
-    add("--events", type=int, default=10_000_000, help="in the large log (default: ten million)")
+    add("--events", type=int, default=EVENTS, help="in the large log (default: ten million)")
     add("--only", action="append", default=[], type=str.lower, metavar="WHO",
         help="run only this contender, such as postern; may be repeated")
     add("--profile", type=pathlib.Path, metavar="FILE", help="perf record postern's last turn")
@@ -48,7 +49,7 @@ def samples_path(options: argparse.Namespace, row: Row) -> pathlib.Path:
 
 def measure(options: argparse.Namespace) -> bool:
     """Returns whether every row passed its checks. A missed target is only reported."""
-    passed = True
+    passed, is_publishable = True, not options.only and options.events == EVENTS
     with contextlib.ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="postern-bench-"))
         lab = Lab(pathlib.Path(folder), options.build.resolve(), options.peers, options.rounds,
@@ -58,14 +59,16 @@ def measure(options: argparse.Namespace) -> bool:
         for row in [row for row in ROWS if row.name in options.rows or not options.rows]:
             path = samples_path(options, row)
             path.parent.mkdir(exist_ok=True)
-            path.unlink(missing_ok=True)
+            if is_publishable:
+                path.unlink(missing_ok=True)
             try:
                 samples = row.measure(lab)
             except (Failure, OSError) as failure:
                 print(f"{row.name}: {failure}", file=sys.stderr)
                 passed = False
                 continue
-            path.write_text(json.dumps(samples))
+            if is_publishable:
+                path.write_text(json.dumps(samples))
             print(report.table_lines(row, samples), flush=True)
     return passed
 

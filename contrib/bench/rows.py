@@ -1,12 +1,11 @@
 """What the benchmark measures, and the target for each."""
 
 import dataclasses
-import pathlib
 from collections.abc import Callable
 from functools import partial
 
-import audit
 import commands
+from audit import large_log, measure_queries
 from lab import API, API_HTTP2, LOAD_CORE, PROXY_CORE, WEB, Lab, Samples
 from proxies import Direct, HAProxy, Mitmproxy, Postern, Proxy, Route, Squid, Tinyproxy
 from scanning import measure_scanner
@@ -37,18 +36,6 @@ def inspectors() -> list[Proxy]:
 
 def everyone() -> list[Proxy]:
     return [*inspectors(), Tinyproxy()]
-
-
-def large_log(lab: Lab) -> pathlib.Path:
-    state = lab.folder / "large-log"
-    if not state.exists():
-        audit.fill(lab.build, state, lab.events)
-    return state
-
-
-def measure_queries(lab: Lab) -> Samples:
-    return {f"postern, {timing.name}": [{"cost": spent} for spent in timing.times_ms]
-            for timing in audit.time_queries(lab.build, large_log(lab), lab.events)}
 
 
 def measure_stored(lab: Lab) -> Samples:
