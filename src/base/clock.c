@@ -13,6 +13,8 @@ uint64_t clock_steady_ns(void) { return read_ns(CLOCK_MONOTONIC); }
 
 uint64_t clock_wall_ms(void) { return read_ns(CLOCK_REALTIME) / 1000000; }
 
+uint64_t clock_uptime_ms(void) { return read_ns(CLOCK_BOOTTIME) / 1000000; }
+
 const char *clock_format(uint64_t wall_ms, char out[CLOCK_TEXT_SIZE]) {
     time_t seconds = (time_t)(wall_ms / 1000);
     struct tm parts = {0};

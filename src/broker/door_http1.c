@@ -35,9 +35,9 @@ void door_http1_refuse(struct stream *client, const struct passage *passage) {
 static const struct entrance connect_entrance = {"connect", accept_connect, door_http1_refuse};
 
 static const struct client *identify(const struct door_http1 *self, const struct http_head *head) {
-    if (self->tunnel) return self->tunnel->client;
-    return auth_by_header(self->door.session->worker->broker,
-                          head ? head->proxy_authorization : STR(""));
+    const struct session *session = self->door.session;
+    if (self->tunnel) return auth_again(session, self->tunnel->generation, self->tunnel->client);
+    return auth_by_header(session, head ? head->proxy_authorization : STR(""));
 }
 
 static bool begin_exchange(struct door_http1 *self, const struct client *client,
@@ -75,9 +75,11 @@ static enum step route(struct door_http1 *self, struct http_head *head) {
     }
     const char *token_fault =
         head->proxy_authorization.len ? "the token is not a known one" : "there is no token";
+    if (self->tunnel) token_fault = AUTH_WITHDRAWN;
     if (!begin_exchange(self, client, head, &request)) return STEP_DROP;
     /* What follows a refused CONNECT was meant for the tunnel. */
-    if (fault.detail || (request.protocol == PROTOCOL_TCP && queue_len(&session->client->in)))
+    if (fault.detail || (self->tunnel && !client) ||
+        (request.protocol == PROTOCOL_TCP && queue_len(&session->client->in)))
         self->keeps_alive = false;
     if (!client) exchange_fail(self->exchange, REASON_AUTH_REQUIRED, 0, token_fault);
     else if (fault.detail) exchange_fail(self->exchange, fault.reason, 0, fault.detail);
@@ -88,7 +90,10 @@ static enum step await_head(struct door_http1 *self, bool changed) {
     struct session *session = self->door.session;
     struct queue *in = &session->client->in;
     bool has_begun = queue_len(in) > 2; /* More than the line end that may follow a body. */
-    if (session->client->ended) return STEP_CLOSE;
+    if (session->client->ended || (session->is_closing && self->has_reply && !has_begun))
+        return STEP_CLOSE;
+    if (queue_len(in) > QUEUE_SMALL_BLOCK && queues_are_full())
+        return refuse_unread(self, REASON_LIMIT_EXCEEDED, 0, "too many bytes wait in buffers");
     if (has_begun && !self->has_begun_head)
         task_wake_in(&session->task, session->worker->limits->handshake_timeout_ms);
     self->has_begun_head = has_begun;
@@ -115,7 +120,7 @@ static enum step read_head(struct door_http1 *self) {
     enum parse result = http1_parse_request(parser, &in, &head);
     if (result == PARSE_MORE) return await_head(self, changed);
     if (result == PARSE_TOO_LONG)
-        return refuse_unread(self, REASON_LIMIT_EXCEEDED, 431, parser->fault);
+        return refuse_unread(self, REASON_LIMIT_EXCEEDED, parser->status, parser->fault);
     if (result == PARSE_BAD) return refuse_unread(self, REASON_BAD_REQUEST, 0, parser->fault);
     queue_drop(&client->in, queue_len(&client->in) - in.len);
     if (head->framing == FRAMING_NONE) stream_expect_silence(client);
@@ -158,7 +163,8 @@ static bool write_head(struct door_http1 *self) {
     enum http_framing framing = choose_framing(self, head);
     if (!http_is_interim(head)) {
         self->has_reply = true;
-        self->keeps_alive &= exchange->request.ended && framing != FRAMING_CLOSE;
+        self->keeps_alive &=
+            exchange->request.ended && framing != FRAMING_CLOSE && !self->door.session->is_closing;
         self->output = (struct http1_output){.framing = framing};
         if (head->status == 101) http1_body_start(&self->input.body, FRAMING_CLOSE, 0);
     }

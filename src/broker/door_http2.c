@@ -2,8 +2,10 @@
 
 #include <stdlib.h>
 
+#include "broker/auth.h"
 #include "broker/exchange.h"
 #include "broker/http2_link.h"
+#include "broker/share.h"
 #include "broker/target.h"
 
 struct door_http2 {
@@ -30,10 +32,10 @@ static void visit_free(struct visit *visit) {
     /* RFC 9113, 8.1: after a whole reply, this asks the client to stop sending. */
     http2_stream_close(&visit->stream,
                        visit->stream.has_sent_end ? NGHTTP2_NO_ERROR : NGHTTP2_INTERNAL_ERROR);
+    if (visit->is_counted) share_end_stream(&visit->exchange->passage);
     exchange_free(visit->exchange);
     task_end(&visit->task);
     list_remove(&visit->member);
-    if (visit->is_counted) session->worker->broker->connection_count--;
     if (list_is_empty(&visit->door->visits)) task_wake(&session->task);
     free(visit);
 }
@@ -91,8 +93,13 @@ static struct exchange *begin_exchange(struct door_http2 *self, bool ends) {
     struct fault fault = {result == PARSE_BAD ? REASON_BAD_REQUEST : REASON_LIMIT_EXCEEDED,
                           block->fault};
     if (head) fault = target_read(head, &self->tunnel->request, &request);
-    struct exchange *exchange = exchange_new(self->door.session, self->tunnel->client,
-                                             self->tunnel->backend, self->tunnel, head, &request);
+    struct session *session = self->door.session;
+    const struct client *client =
+        auth_again(session, self->tunnel->generation, self->tunnel->client);
+    if (!client) fault = (struct fault){REASON_AUTH_REQUIRED, AUTH_WITHDRAWN};
+    session->is_closing |= !client;
+    struct exchange *exchange =
+        exchange_new(session, client, self->tunnel->backend, self->tunnel, head, &request);
     if (!exchange || !fault.detail) return exchange;
     /* RFC 9113, 9.1.2: after 421, a client that shares connections opens another. */
     uint16_t status = fault.reason == REASON_HOST_MISMATCH ? 421 : 0;
@@ -120,9 +127,8 @@ static bool on_head(struct http2_link *link, int32_t id, UNUSED struct http2_str
     http2_stream_adopt(&visit->stream, link, id);
     exchange->door_task = &visit->task;
     exchange->is_multiplexed = true;
-    if (visit->is_counted && ++worker->broker->connection_count > worker->limits->connections)
-        exchange_fail(exchange, REASON_LIMIT_EXCEEDED, 0,
-                      "there are over limits.connections connections and streams");
+    const char *fault = visit->is_counted ? share_add_stream(&exchange->passage) : NULL;
+    if (fault) exchange_fail(exchange, REASON_LIMIT_EXCEEDED, 0, fault);
     return true;
 }
 
@@ -137,6 +143,7 @@ static bool is_idle_too_long(struct door_http2 *self) {
 
 static enum step pump(struct door *door) {
     struct door_http2 *self = CONTAINER_OF(door, struct door_http2, door);
+    if (door->session->is_closing) http2_link_retire(&self->link);
     bool changed = http2_link_pump(&self->link);
     if (door->session->client->broken) return STEP_DROP;
     if (http2_link_is_over(&self->link) || is_idle_too_long(self)) return STEP_CLOSE;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "broker/auth.h"
+#include "broker/share.h"
 #include "broker/tunnel.h"
 
 #define BACKEND "socks5"
@@ -11,6 +12,7 @@ struct door_socks5 {
     struct door door;
     enum { AT_GREETING, AT_LOGIN, AT_REQUEST } stage;
     const struct client *client;
+    const struct generation *generation; /* The client's. */
 };
 
 static void reply(struct stream *client, enum socks5_status status) {
@@ -30,11 +32,19 @@ static void refuse_tunnel(struct stream *client, const struct passage *passage) 
 
 static const struct entrance entrance = {BACKEND, accept_tunnel, refuse_tunnel};
 
+static void know(struct door_socks5 *self, const struct client *client) {
+    struct worker *worker = self->door.session->worker;
+    worker_let_go(worker, self->generation);
+    self->generation = worker_hold(worker);
+    self->client = client;
+}
+
 static enum step refuse(struct door_socks5 *self, enum reason reason, const char *detail) {
     struct session *session = self->door.session;
     struct passage passage;
     gate_open(&passage, session->worker, &session->task, self->client, BACKEND);
     passage.request.protocol = PROTOCOL_TCP;
+    share_charge(session, &passage);
     gate_fail(&passage, reason, 0, detail);
     gate_close(&passage);
     return STEP_CLOSE;
@@ -42,20 +52,21 @@ static enum step refuse(struct door_socks5 *self, enum reason reason, const char
 
 static enum step answer_greeting(struct door_socks5 *self, struct str methods) {
     struct session *session = self->door.session;
-    const struct broker *broker = session->worker->broker;
+    bool has_token = session->worker->generation->wants_tokens && str_has(methods, SOCKS5_PASSWORD);
+    const struct client *client = has_token ? NULL : auth_by_token(session, STR(""));
     enum socks5_method method = SOCKS5_NO_METHOD;
-    if (!broker->wants_tokens && str_has(methods, SOCKS5_NO_LOGIN)) method = SOCKS5_NO_LOGIN;
+    if (client && str_has(methods, SOCKS5_NO_LOGIN)) method = SOCKS5_NO_LOGIN;
     else if (str_has(methods, SOCKS5_PASSWORD)) method = SOCKS5_PASSWORD;
     queue_add(&session->client->out, (struct str){(const char[]){5, (char)method}, 2});
     if (method == SOCKS5_NO_METHOD) return refuse(self, REASON_AUTH_REQUIRED, "there is no token");
-    if (method == SOCKS5_NO_LOGIN) self->client = &broker->anonymous;
+    if (method == SOCKS5_NO_LOGIN) know(self, client);
     self->stage = self->client ? AT_REQUEST : AT_LOGIN;
     return STEP_AGAIN;
 }
 
 static enum step answer_login(struct door_socks5 *self, struct str user, struct str password) {
     struct session *session = self->door.session;
-    self->client = auth_by_token(session->worker->broker, password.len ? password : user);
+    know(self, auth_by_token(session, password.len ? password : user));
     queue_add(&session->client->out, self->client ? STR("\1\0") : STR("\1\1"));
     self->stage = AT_REQUEST;
     return self->client ? STEP_AGAIN
@@ -68,6 +79,11 @@ static enum step answer_request(struct door_socks5 *self, const struct socks5_re
         reply(session->client, SOCKS5_BAD_COMMAND);
         return refuse(self, REASON_BAD_REQUEST,
                       "SOCKS5 serves only CONNECT, to a port that is not 0");
+    }
+    know(self, auth_again(session, self->generation, self->client));
+    if (!self->client) {
+        reply(session->client, SOCKS5_NOT_ALLOWED);
+        return refuse(self, REASON_AUTH_REQUIRED, AUTH_WITHDRAWN);
     }
     struct request request = {.protocol = PROTOCOL_TCP, .host = asked->host, .port = asked->port};
     return session_hand_over(session, tunnel_new(session, &entrance, self->client, &request));
@@ -109,7 +125,11 @@ static enum step pump(struct door *door) {
     return client->ended || client->broken ? STEP_CLOSE : step;
 }
 
-static void door_free(struct door *door) { free(CONTAINER_OF(door, struct door_socks5, door)); }
+static void door_free(struct door *door) {
+    struct door_socks5 *self = CONTAINER_OF(door, struct door_socks5, door);
+    worker_let_go(door->session->worker, self->generation);
+    free(self);
+}
 
 struct door *door_socks5_new(struct session *session) {
     struct door_socks5 *self = malloc(sizeof *self);

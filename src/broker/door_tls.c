@@ -31,8 +31,9 @@ static enum step sniff(struct door *door) {
         return client->ended || task_is_due(&session->task) ? STEP_DROP : STEP_WAIT;
     if (tls_hello_starts(queue_view(&client->in))) {
         door->pump = shake_hands;
-        return stream_start_tls(client, tls_as_listener(session->worker->broker->tls)) ? STEP_AGAIN
-                                                                                       : STEP_DROP;
+        return stream_start_tls(client, tls_as_listener(session->worker->generation->tls))
+                   ? STEP_AGAIN
+                   : STEP_DROP;
     }
     struct endpoint own;
     if (socket_local(client->fd, &own) && ip_is_loopback(&own.ip))

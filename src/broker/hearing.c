@@ -1,10 +1,10 @@
 #include "broker/hearing.h"
 
-#include <openssl/sha.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "base/file.h"
+#include "base/sha256.h"
 #include "base/thread.h"
 #include "broker/report.h"
 #include "config/mask.h"
@@ -57,11 +57,11 @@ static bool ask(struct passage *passage, const struct question *question,
 
 /* A stored path is masked and cut, so approvals are matched by a digest of the real one. */
 static struct str digest(const struct request *request, struct str method, struct str path,
-                         unsigned char out[SHA256_DIGEST_LENGTH]) {
-    unsigned char parts[2 * SHA256_DIGEST_LENGTH + 1] = {(unsigned char)request->protocol};
-    SHA256((const unsigned char *)method.ptr, method.len, parts + 1);
-    SHA256((const unsigned char *)path.ptr, path.len, parts + 1 + SHA256_DIGEST_LENGTH);
-    return (struct str){(const char *)SHA256(parts, sizeof parts, out), SHA256_DIGEST_LENGTH};
+                         unsigned char out[SHA256_SIZE]) {
+    unsigned char parts[2 * SHA256_SIZE + 1] = {(unsigned char)request->protocol};
+    sha256(method, parts + 1);
+    sha256(path, parts + 1 + SHA256_SIZE);
+    return sha256((struct str){(const char *)parts, sizeof parts}, out);
 }
 
 static struct question describe(const struct passage *passage, enum reason reason,
@@ -85,7 +85,7 @@ void hearing_ask_leave(struct passage *passage, bool may_ask) {
     const struct request *request = &passage->request;
     const struct judgement *judgement = &passage->judgement;
     struct decision_text text;
-    unsigned char action[SHA256_DIGEST_LENGTH];
+    unsigned char action[SHA256_SIZE];
     struct question question = describe(passage, reasons[judgement->lift], &text);
     bool is_http = protocol_is_http(request->protocol);
     if (is_http)
@@ -110,7 +110,7 @@ bool hearing_ask_concern(struct passage *passage, const struct concern *concern,
                          struct verdict verdict) {
     const struct request *request = &passage->request;
     struct decision_text text;
-    unsigned char action[SHA256_DIGEST_LENGTH];
+    unsigned char action[SHA256_SIZE];
     char name[64], detail[160];
     struct question question = describe(passage, verdict.reason, &text);
     bool is_finding = concern->category == CATEGORY_SENSITIVE_EGRESS;
@@ -120,7 +120,7 @@ bool hearing_ask_concern(struct passage *passage, const struct concern *concern,
     question.action = question.is_series
                           ? digest(request, STR(""), concern->series, action)
                           : digest(request, request->method, url_path(request->target), action);
-    struct str shown = mask_text(&passage->worker->broker->config->secrets, concern->thing, name,
+    struct str shown = mask_text(&passage->generation->config->secrets, concern->thing, name,
                                  is_finding ? 6 : sizeof name);
     snprintf(detail, sizeof detail, "%s%s%.*s", concern->what,
              is_finding  ? " #"

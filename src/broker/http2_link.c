@@ -297,6 +297,13 @@ bool http2_link_has_room(struct http2_link *link) {
            nghttp2_session_check_request_allowed(link->session) && !http2_link_is_over(link);
 }
 
+void http2_link_retire(struct http2_link *link) {
+    int32_t last = nghttp2_session_get_last_proc_stream_id(link->session);
+    if (link->is_retired || !last) return; /* A new connection gets its first answer. */
+    link->is_retired =
+        nghttp2_submit_goaway(link->session, 0, last, NGHTTP2_NO_ERROR, NULL, 0) == 0;
+}
+
 void http2_link_close(struct http2_link *link) {
     if (!link->session) return;
     LIST_EACH (at, &link->streams) {

@@ -88,7 +88,7 @@ static enum progress ask_parent(struct origin *origin, struct passage *passage,
 }
 
 static enum progress open_connection(struct origin *origin, struct passage *passage) {
-    const struct broker *broker = passage->worker->broker;
+    const struct generation *generation = passage->generation;
     const struct request *request = &passage->request;
     if (!origin->deadline_ms)
         origin->deadline_ms =
@@ -96,14 +96,15 @@ static enum progress open_connection(struct origin *origin, struct passage *pass
     struct stream *stream = NULL;
     bool forwards = false;
     enum progress progress =
-        parent_carries(broker->config->parent, request, &passage->judgement.vetted)
+        parent_carries(generation->config->parent, request, &passage->judgement.vetted)
             ? ask_parent(origin, passage, &stream, &forwards)
             : dial(origin, passage, &stream);
     if (progress != PROGRESS_DONE) return progress;
     origin->connection = connection_new(stream, &passage->address, passage->client, request);
-    if (!origin->connection || (request->protocol == PROTOCOL_HTTPS &&
-                                !stream_start_tls(stream, tls_to_origin(broker->tls, &request->host,
-                                                                        origin->takes_http2))))
+    if (!origin->connection ||
+        (request->protocol == PROTOCOL_HTTPS &&
+         !stream_start_tls(stream,
+                           tls_to_origin(generation->tls, &request->host, origin->takes_http2))))
         return fail(origin, passage, REASON_LIMIT_EXCEEDED, "out of memory");
     origin->connection->forwards = forwards;
     return PROGRESS_DONE;

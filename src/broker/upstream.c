@@ -67,7 +67,7 @@ static bool logs_connection_in(const struct http_head *head) {
  * TRACE would repeat our login. */
 static bool may_forward(const struct upstream *call) {
     return call->passage->request.protocol == PROTOCOL_HTTP &&
-           call->passage->worker->broker->config->parent && !call->head->websocket &&
+           call->passage->generation->config->parent && !call->head->websocket &&
            !http_find(call->head, STR("Max-Forwards")) &&
            !str_iin(call->head->method, "TRACE TRACK");
 }

@@ -3,6 +3,11 @@
 
 #include "cli/command.h"
 
+extern const struct option arguments_common_options[];
+
+/* Looks among the common options and those of the command, which may be NULL. */
+const struct option *arguments_find_option(const struct command *command, struct str name,
+                                           bool is_letter);
 /* commands ends in NULL. With --help or --version, call->command may stay NULL. */
 MUST_USE bool arguments_parse(struct call *call, const struct command *const *commands,
                               char **argv);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "cli/arguments.h"
+#include "cli/complete.h"
 
 static const struct command *const commands[] = {
     &command_run,
@@ -42,6 +43,10 @@ static void fill_standard_streams(void) {
 }
 
 static int dispatch(struct call *call, char **argv) {
+    if (*argv && strcmp(*argv, "--complete") == 0) {
+        complete_print(commands, argv + 1);
+        return EXIT_SUCCESS;
+    }
     if (!arguments_parse(call, commands, argv)) return call_misuse(call);
     if (call_option(call, "version")) {
         puts(call->json ? "{\"version\":\"" PACKAGE_VERSION "\"}" : PACKAGE_STRING);

@@ -3,12 +3,10 @@
 #include <jansson.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 
 #include "base/clock.h"
-#include "base/file.h"
+#include "base/helper.h"
 #include "base/log.h"
-#include "base/process.h"
 #include "base/text.h"
 #include "base/thread.h"
 #include "proto/http.h"
@@ -32,19 +30,10 @@ struct renewal {
 
 static bool fetch(const struct secret *secret, struct buf *raw, struct error *err) {
     if (secret->file)
-        return file_read(secret->file, raw, err) ||
+        return helper_read(secret->file, raw, err) ||
                error_hint(err, "create it, or correct the path");
-    if (secret->env) {
-        const char *value = getenv(secret->env);
-        if (!value)
-            return error_set(err, "$%s is not set; export it before starting postern", secret->env);
-        buf_add(raw, str_of(value));
-        return !raw->failed ||
-               error_set(err, "$%s is over the limit of %zu KiB", secret->env, SECRET_MAX / KIB);
-    }
-    AUTO(arena_free) struct arena arena = {0};
-    return process_run(strings_to_argv(&arena, &secret->command), STR(""), COMMAND_TIMEOUT_MS, raw,
-                       err) ||
+    if (secret->env) return helper_getenv(secret->env, raw, err);
+    return helper_run(&secret->command, STR(""), COMMAND_TIMEOUT_MS, raw, err) ||
            error_hint(err, "run it yourself to see why");
 }
 
@@ -86,16 +75,11 @@ static bool read_edition(const struct secret *secret, struct edition **edition, 
                                : keep(value, STR(""), STR(""), edition, err);
 }
 
-static bool is_regular_file(const char *path) {
-    struct stat info;
-    return path && stat(path, &info) == 0 && S_ISREG(info.st_mode);
-}
-
 static bool load(struct secret *secret, struct error *err) {
     bool has_source = secret_has_source(secret);
     if (has_source && !read_edition(secret, &secret->first, err)) return false;
     if (has_source) secret->value = secret->first->value;
-    uint64_t life_ms = is_regular_file(secret->file) ? FILE_LIFE_MS : secret->ttl_ms;
+    uint64_t life_ms = helper_is_regular(secret->file) ? FILE_LIFE_MS : secret->ttl_ms;
     if (has_source && !(secret->may_change && life_ms)) return true;
     struct renewal *renewal = secret->renewal = must_have(calloc(1, sizeof *renewal));
     renewal->secret = secret;
@@ -191,7 +175,7 @@ static void *read_again(void *arg) {
     const struct secret *secret = renewal->secret;
     struct edition *edition = NULL;
     struct error err;
-    if (secret->file && !is_regular_file(secret->file)) /* A pipe in its place would block. */
+    if (secret->file && !helper_is_regular(secret->file)) /* A pipe in its place would block. */
         error_format(&err, "%s is gone; put it back", secret->file);
     else if (!read_edition(secret, &edition, &err)) edition = NULL;
     conclude(renewal, edition, &err);

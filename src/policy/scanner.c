@@ -4,12 +4,12 @@
 #include "policy/scanner.h"
 
 #define ZLIB_CONST
-#include <openssl/sha.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <zlib.h>
 
 #include "base/encoding.h"
+#include "base/sha256.h"
 #include "proto/unescape.h"
 
 #define DEPTH_MAX 3
@@ -60,9 +60,9 @@ static void fill_digits(void) {
 
 static void note(struct scanner *scanner, struct finding finding, struct str identity) {
     struct findings *findings = &scanner->findings;
-    unsigned char hash[SHA256_DIGEST_LENGTH] = {0};
+    unsigned char hash[SHA256_SIZE] = {0};
     if (scanner->has_more[finding.is_held]) return;
-    SHA256((const unsigned char *)identity.ptr, identity.len, hash);
+    sha256(identity, hash);
     hex_encode(finding.id, (struct str){(const char *)hash, FINDING_ID_SIZE / 2});
     for (size_t i = 0; i < findings->count; i++)
         if (strcmp(findings->items[i].id, finding.id) == 0 &&

@@ -140,7 +140,7 @@ class Postern:
         """Also checks for leaks, which a sanitizer reports in the exit status."""
         if self.broker:
             broker, self.broker = self.broker, None
-            broker.send_signal(signal.SIGTERM)
+            broker.send_signal(signal.SIGINT)
             errors = broker.communicate(timeout=PATIENCE)[1]
             assert broker.returncode == 0, errors
 

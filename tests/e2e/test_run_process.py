@@ -179,7 +179,8 @@ def test_secrets_stay_out_of_the_environment_and_the_placeholder_is_swapped(anyo
     anyone.configure(credentials=[credential])
     done = anyone.sh('env; cat /proc/*/environ; curl -sH "Authorization: Bearer $API_KEY" "$1"',
                      origin.https(), env={"SOURCE": SECRET, "COPY": f"a {SECRET}", "KEPT": "1",
-                                          "DISPLAY": ":0", "https_proxy": "http://a:b@proxy"})
+                                          "DISPLAY": ":0", "https_proxy": "http://a:b@proxy",
+                                          "no_proxy": "*"})
     assert SECRET not in done.stdout and "DISPLAY" not in done.stdout and "a:b@" not in done.stdout
     assert "KEPT=1" in done.stdout and origin.seen[0]["Authorization"] == f"Bearer {SECRET}"
 

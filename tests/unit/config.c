@@ -120,7 +120,7 @@ TEST(an_error_gives_file_line_and_fix) {
         {NETWORK "alow: a.test\n", 4, "did you mean \"allow\""},
         {"workers: 1\r\n\r\nWorkers: 2\r\n", 3, "merge it with the one on line 1"},
         {"profiles:\n  a:\n  A:\n", 3, "is repeated"},
-        {"parent:\n", 1, "not supported by this version"},
+        {"parent: {user: a}\n", 1, "add url"},
         {"profiles:\n  a:\n    mode: online\n", 3, "controlled local-audit offline"},
         {"profiles:\n  a:\n    desktop: maybe\n", 3, "true or false"},
         {"network:\n  default: deny\n", 1, "put it under profiles: default:"},
