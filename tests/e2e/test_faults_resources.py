@@ -132,13 +132,15 @@ def test_thousands_of_half_sent_requests_fit_100_mib(postern, origin, crowd):
         200] * 3
 
 
-def test_thousands_of_readers_that_never_read_fit_100_mib(postern, origin, site, crowd):
+def test_thousands_of_readers_that_never_read_fit_100_mib(postern, origin, crowd, site):
     content = os.urandom(MIB // 2)
     (site.files / "large").write_bytes(content)
     origin.routes["/meanwhile"] = ok(content)
     serve_lean(postern)
-    readers = [crowd(f"GET {site.http('/large')} HTTP/1.1\r\n\r\n") for _ in range(2000)]
-    assert {wire.socket.recv(12, socket.MSG_PEEK) for wire in readers} == {b"HTTP/1.1 200"}
+    readers = []
+    for _ in range(10):  # More at once would overflow nginx's backlog.
+        readers += [crowd(f"GET {site.http('/large')} HTTP/1.1\r\n\r\n") for _ in range(200)]
+        assert {wire.socket.recv(12, socket.MSG_PEEK) for wire in readers} == {b"HTTP/1.1 200"}
     assert postern.get(origin.http("/meanwhile")).body == content
     assert postern.get(origin.https("/meanwhile")).body == content
     assert peak_memory(postern) < 100 * MIB

@@ -1,6 +1,9 @@
 """Corners of RFC 9110 and 9112."""
 
+import ssl
+
 from product import pick
+from wire import Wire, eventually, ok
 
 
 def test_a_target_over_the_limit_gets_414(postern, origin):
@@ -27,3 +30,21 @@ def test_only_options_may_have_an_asterisk_for_a_target(postern, origin):
     wire = postern.serve().tunnel(f"{origin.name}:80")
     assert [wire.ask(method, "*", f"Host: {origin.name}").status
             for method in ("OPTIONS", "GET")] == [200, 400]
+
+
+def test_an_idle_origin_connection_ends_with_close_notify(postern, new_server, public_ca):
+    context, endings = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), []
+    context.options &= ~ssl.OP_IGNORE_UNEXPECTED_EOF
+    context.load_cert_chain(public_ca.issue("strict.example.com"))
+
+    def talk(connection):
+        wire = Wire(context.wrap_socket(connection, server_side=True, suppress_ragged_eofs=False))
+        wire.head()
+        try:
+            endings.append(wire.send(ok()).read())
+        except OSError as error:
+            endings.append(error)
+    new_server("strict.example.com", 443, talk)
+    assert postern.serve().get("https://strict.example.com/").status == 200
+    postern.stop()
+    assert eventually(lambda: endings) == [b""]

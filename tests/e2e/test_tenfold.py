@@ -91,7 +91,7 @@ def test_files(capped, origin):
     assert "16 KiB" in capped("check", status=1).stderr
     with open(capped.config, "r+b") as config:
         config.truncate(160 * MIB)
-    assert "16 MiB" in capped("check", status=1).stderr
+    assert "over the limit" in capped("check", status=1).stderr
     capped.configure()
     skill = capped.write("big/SKILL.md", "---\nname: big\n" + "# a\n" * 640 * KIB + "---\n").parent
     assert "front matter" in capped("skill", "check", skill, status=1).stderr
