@@ -48,6 +48,11 @@ static void screen(struct suspect *suspect, const char *path) {
                                  .read = read_script,
                                  .arg = (void *)suspect->execution};
     screen_command(&query, path, suspect->argv, &suspect->result);
+    if (!suspect->execution || !verdict_blocks(suspect->result.findings[0].verdict)) return;
+    /* Tests clear out a $HOME of their own. The environment is slow to read, so it comes second. */
+    AUTO(arena_free) struct arena arena = {0};
+    query.home_variable = execution_variable(suspect->execution, "HOME", &arena);
+    if (query.home_variable) screen_command(&query, path, suspect->argv, &suspect->result);
 }
 
 /* It tells one command line from another, and keeps the line itself from the log. */

@@ -94,7 +94,7 @@ static bool unknown_key(struct reader *reader, const yaml_node_t *node, const st
     for (const struct key *key = keys; key->name; key++) {
         if (str_distance(name, str_of(key->name)) < str_distance(name, str_of(nearest->name)))
             nearest = key;
-        if (key->read) buf_printf(&known, "%s%s", known.len ? ", " : "", key->name);
+        buf_printf(&known, "%s%s", known.len ? ", " : "", key->name);
     }
     /* No key is this long, and a pasted secret may be. */
     if (name.len > 24)
@@ -137,10 +137,6 @@ bool read_mapping(struct reader *reader, const yaml_node_t *node, const struct k
         const struct key *key = keys;
         while (key->name && !str_ieq(scalar_of(name), str_of(key->name))) key++;
         if (!key->name) return unknown_key(reader, name, keys);
-        if (!key->read)
-            return reader_fail(reader, name,
-                               "\"%s\" is not supported by this version of postern; remove it",
-                               key->name);
         values[key - keys] = node_at(reader, pair->value);
     }
     const char *outer = reader->key;

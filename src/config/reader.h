@@ -18,7 +18,7 @@ struct reader {
 
 typedef bool read_fn(struct reader *reader, const yaml_node_t *node, void *field);
 
-/* A table of keys ends in a zeroed row. A key with no function is one that this version lacks. */
+/* A table of keys ends in a zeroed row. */
 struct key {
     const char *name;
     read_fn *read;

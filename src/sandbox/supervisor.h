@@ -55,3 +55,6 @@ int execution_open(const struct execution *execution, const char *path);
 /* Writes a line to that process's stderr, unless that would wait. */
 void execution_tell(const struct execution *execution, struct str line);
 pid_t execution_process(const struct execution *execution);
+/* The value that the program will have for a variable, or NULL. This reads all of them. */
+const char *execution_variable(const struct execution *execution, const char *name,
+                               struct arena *arena);

@@ -76,3 +76,16 @@ void execution_tell(const struct execution *execution, struct str line) {
 pid_t execution_process(const struct execution *execution) {
     return caller_process(execution->caller);
 }
+
+const char *execution_variable(const struct execution *execution, const char *name,
+                               struct arena *arena) {
+    const struct caller *caller = execution->caller;
+    struct strings variables = {0};
+    read_arguments(caller, caller_argument(caller, caller->call.data.nr == SYS_execveat ? 3 : 2),
+                   arena, &variables);
+    for (size_t i = 0; i < variables.count; i++) {
+        struct str rest = str_of(variables.items[i]);
+        if (str_eq(str_take(&rest, '='), str_of(name))) return rest.ptr;
+    }
+    return NULL;
+}

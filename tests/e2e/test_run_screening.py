@@ -79,3 +79,11 @@ def test_output_is_masked_across_reads(user, origin):
 
 def test_a_reader_that_stalls_does_not_outlast_the_timeout(user):
     assert user.start_run("yes", ["--mask-output", "--timeout", "1s"]).wait(PATIENCE) == 124
+
+
+def test_a_program_may_clear_out_a_home_folder_of_its_own(user):
+    home = user.write("work/home/file", "").parent
+    user.write("work/tidy.sh", 'rm -rf "$HOME"\n')
+    user.write("work/name", "sh tidy.sh")
+    user.sh(f"export HOME={home}; $(cat name)")
+    assert not home.exists()
