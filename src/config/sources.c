@@ -52,9 +52,9 @@ static void learn_source(enum helper_verb verb, struct strings words) {
 }
 
 static void learn(const struct config *config) {
-    const char *files[] = {config->path,     config->upstream_ca,    config->certificate,
-                           config->key,      config->ca_certificate, config->ca_key,
-                           config->client_ca};
+    const char *files[] = {config->path,      config->upstream_ca,    config->certificate,
+                           config->key,       config->ca_certificate, config->ca_key,
+                           config->client_ca, getenv("SSL_CERT_FILE")};
     for (size_t i = 0; i < COUNT(files); i++)
         learn_source(HELPER_READ, (struct strings){&files[i], 1});
     for (size_t i = 0; i < config->secrets.count; i++) {

@@ -96,6 +96,16 @@ static void allow_system(int ruleset) {
     allow(ruleset, "/proc/self/exe", READ); /* For a stack trace. */
 }
 
+/* A folder of roots is mostly links, which may lead anywhere. */
+static void allow_with_links(int ruleset, const char *path) {
+    AUTO(arena_free) struct arena arena = {0};
+    AUTO(dir_close) DIR *dir = opendir(path);
+    allow(ruleset, path, READ);
+    for (const struct dirent *file; dir && (file = readdir(dir));)
+        if (file->d_type == DT_LNK)
+            allow(ruleset, arena_printf(&arena, "%s/%s", path, file->d_name), READ);
+}
+
 static bool restrict_files(const struct self_needs *needs, long abi, struct error *err) {
     struct ruleset handled = {
         FILES_OF_ABI_1 | (abi >= 2 ? FILE_REFER : 0) | (abi >= 3 ? FILE_TRUNCATE : 0),
@@ -105,7 +115,8 @@ static bool restrict_files(const struct self_needs *needs, long abi, struct erro
     if (ruleset < 0 || !allow(ruleset, needs->state_dir, WRITE & handled.files))
         return error_sys(err, errno, "cannot confine the broker to %s", needs->state_dir);
     allow_system(ruleset);
-    for (size_t i = 0; i < needs->to_read.count; i++) allow(ruleset, needs->to_read.items[i], READ);
+    for (size_t i = 0; i < needs->to_read.count; i++)
+        allow_with_links(ruleset, needs->to_read.items[i]);
     return syscall(SYS_landlock_restrict_self, ruleset, 0) == 0 ||
            error_sys(err, errno, "cannot apply Landlock");
 }

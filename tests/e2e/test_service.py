@@ -8,6 +8,7 @@ import socket
 
 import pytest
 
+from authority import Authority
 from conftest import NOBODY
 from operating import (admin_get, bearer, client, connect, hang_up, helper_of, metrics,
                        next_log_line, reload, serve_with_admin, stall)
@@ -190,3 +191,46 @@ def test_the_broker_and_its_helper_end_together(postern):
     broker, postern.broker = postern.serve().broker, None
     broker.kill()
     assert broker.communicate(timeout=PATIENCE) == ("", "")  # The helper holds these pipes too.
+
+
+@pytest.mark.parametrize("variable", ["SSL_CERT_FILE", "SSL_CERT_DIR"])
+def test_roots_outside_the_systems_folders_stay_in_reach(postern, new_origin, variable):
+    company = Authority(postern.home, "company")
+    origin = new_origin("wiki.example.com", certificate=company.issue("wiki.example.com"))
+    roots = postern.folder("roots")
+    (roots / "company.pem").symlink_to(company.path)
+    postern.execute("openssl", "rehash", roots)
+    postern.env[variable] = str(roots if variable == "SSL_CERT_DIR" else company.path)
+    postern.serve(network={"inspect": [origin.name]})
+    if variable == "SSL_CERT_FILE":
+        postern.write("newer.crt", company.path.read_bytes()).replace(company.path)
+    hang_up(postern)
+    assert postern.inspected(origin.name).ask("GET", "/", f"Host: {origin.name}").status == 200
+
+
+def test_the_broker_makes_no_call_that_its_filter_refuses(postern, origin):
+    postern.serve(workers=2, credentials=[postern.credential(origin)],
+                  network={"default": "ask", "allow": [origin.name]}, audit={"stdout": True})
+    trace = postern.home / "trace"
+    tracer = postern.spawn("strace", "-f", "-Z", "-o", trace, "-p", postern.broker.pid)
+    assert "attached" in next_log_line(tracer)
+    hang_up(postern)
+    assert postern.curl("--cacert", postern.ca, origin.https()).status == 200
+    assert postern.get("http://other.example.com/").status == 403
+    assert origin.name in postern.broker.stdout.readline()
+    tracer.terminate()
+    tracer.wait(PATIENCE)
+    failures = trace.read_text().splitlines()
+    assert any("EAGAIN" in line for line in failures)
+    assert [line for line in failures if "ENOSYS" in line and "clone3" not in line] == []
+
+
+def test_a_kernel_without_landlock_is_named_once(postern, origin):
+    postern.configure(listen="127.0.0.1:3905")
+    broker = postern.spawn("strace", "-D", "-o", os.devnull, "-e", "trace=landlock_create_ruleset",
+                           "-e", "inject=landlock_create_ruleset:error=ENOSYS", postern.binary,
+                           "serve")
+    assert "offers no Landlock" in next_log_line(broker)
+    assert "listening on" in next_log_line(broker)
+    assert connect(postern, 3905).ask("GET", origin.http()).status == 200
+    assert status_of(broker.pid)[0]["Seccomp"] == "2"
