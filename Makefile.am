@@ -14,15 +14,25 @@ dist_doc_DATA = README.md
 manualdir = $(docdir)/docs
 dist_manual_DATA = \
     docs/approvals.md docs/architecture.md docs/audit.md docs/clients.md docs/company.md \
-    docs/console.md docs/console.png docs/credentials.md docs/files.md docs/proxy.md \
-    docs/refusals.md docs/run.md docs/screening.md docs/skills.md docs/threat-model.md
+    docs/console.md docs/console.png docs/credentials.md docs/files.md docs/operations.md \
+    docs/proxy.md docs/refusals.md docs/run.md docs/screening.md docs/skills.md \
+    docs/threat-model.md
 exampledir = $(docdir)/conf
 dist_example_DATA = conf/postern.yaml conf/shared.yaml
+bashdir = $(datadir)/bash-completion/completions
+bash_DATA = contrib/completion/postern
+zshdir = $(datadir)/zsh/site-functions
+zsh_DATA = contrib/completion/_postern
+fishdir = $(datadir)/fish/vendor_completions.d
+fish_DATA = contrib/completion/postern.fish
 apparmordir = $(pkgdatadir)/apparmor
 apparmor_DATA = contrib/apparmor/postern
 EXTRA_DIST = .clang-format .clang-tidy setup.cfg certs contrib tests/e2e
 
-EXTRA_PROGRAMS = contrib/bench/audit_fill
+EXTRA_PROGRAMS = contrib/bench/audit_fill contrib/bench/load contrib/bench/scan
+
+installcheck-local:
+	$(srcdir)/contrib/try-installed $(DESTDIR)$(prefix)
 
 include src/local.am
 include src/console/page.am

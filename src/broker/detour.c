@@ -8,7 +8,7 @@
 #define REPLY_HEAD_MAX (64 * KIB)
 
 static const struct parent *parent_of(const struct passage *passage) {
-    return passage->worker->broker->config->parent;
+    return passage->generation->config->parent;
 }
 
 static enum progress fail(struct passage *passage, enum reason reason, const char *detail) {
@@ -69,9 +69,8 @@ static enum progress reach_parent(struct detour *detour) {
     detour->stream = dial_take(detour->dial);
     dial_free(detour->dial);
     detour->dial = NULL;
-    if (parent->is_tls &&
-        !stream_start_tls(detour->stream,
-                          tls_to_origin(passage->worker->broker->tls, &parent->host, false)))
+    if (parent->is_tls && !stream_start_tls(detour->stream, tls_to_origin(passage->generation->tls,
+                                                                          &parent->host, false)))
         return fail(passage, REASON_LIMIT_EXCEEDED, "out of memory");
     return PROGRESS_DONE;
 }

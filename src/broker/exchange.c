@@ -4,6 +4,7 @@
 
 #include "broker/confirm.h"
 #include "broker/refusal.h"
+#include "broker/share.h"
 
 static void end(struct exchange *exchange) {
     upstream_close(&exchange->call);
@@ -59,6 +60,7 @@ static bool is_within_limit(struct exchange *exchange) {
     const struct http_head *head = exchange->request.head;
     uint64_t size =
         head->framing == FRAMING_LENGTH ? head->content_length : exchange->request.bytes;
+    if (!share_spend(&exchange->passage, exchange->request.bytes)) return false;
     if (head->websocket || size <= exchange->session->worker->limits->request_body) return true;
     gate_fail(&exchange->passage, REASON_LIMIT_EXCEEDED, 413,
               "the body is over limits.request_body");
@@ -268,6 +270,7 @@ struct exchange *exchange_new(struct session *session, const struct client *clie
     gate_open(&exchange->passage, session->worker, &exchange->task, client, backend);
     exchange->passage.request = *request;
     exchange->passage.request.head = head;
+    share_charge(session, &exchange->passage);
     if (tunnel) gate_enclose(&exchange->passage, tunnel);
     if (head) settle_authority(exchange);
     exchange_wake(exchange);

@@ -2,11 +2,13 @@
 
 #include "broker/hearing.h"
 #include "broker/report.h"
+#include "broker/share.h"
 #include "config/parent.h"
 
 void gate_open(struct passage *passage, struct worker *worker, struct task *task,
                const struct client *client, const char *backend) {
     *passage = (struct passage){.worker = worker,
+                                .generation = worker_hold(worker),
                                 .task = task,
                                 .client = client,
                                 .backend = backend,
@@ -31,6 +33,7 @@ void gate_enclose(struct passage *passage, struct passage *tunnel) {
 
 static bool record_decision(struct passage *passage, bool awaits_outcome) {
     passage->is_recorded = true;
+    if (!awaits_outcome && !share_may_record(passage)) return false;
     uint64_t ticket = report_decision(passage, awaits_outcome);
     if (awaits_outcome) passage->ticket = ticket;
     return ticket;
@@ -88,7 +91,7 @@ static bool judge(struct passage *passage) {
     policy_judge(passage->client->profile, &(struct machine){*own, worker->broker->endpoints},
                  &passage->request, passage->has_lookup ? &passage->lookup.answer : NULL,
                  &passage->judgement);
-    if (parent_resolves(worker->broker->config->parent, &passage->request))
+    if (parent_resolves(passage->generation->config->parent, &passage->request))
         passage->judgement.needs_answer = passage->judgement.may_resolve = false;
     if (!passage->has_address && passage->judgement.vetted.count) {
         passage->has_address = true;
@@ -155,6 +158,7 @@ static const char *explain_answer(enum answer answer) {
 }
 
 enum progress gate_judge(struct passage *passage) {
+    if (passage->excess) gate_fail(passage, REASON_LIMIT_EXCEEDED, 429, passage->excess);
     if (passage->is_judged) return gate_has_failed(passage) ? PROGRESS_FAILED : PROGRESS_DONE;
     enum progress progress = settle(passage, true);
     if (progress == PROGRESS_FAILED && !passage->is_judged) {
@@ -237,4 +241,6 @@ void gate_close(struct passage *passage) {
         if (!passage->detail) passage->detail = "the client left before a request was sent on";
         record_decision(passage, false);
     }
+    if (passage->is_recorded && passage->is_judged) metrics_count(passage);
+    worker_let_go(passage->worker, passage->generation);
 }

@@ -9,6 +9,7 @@
 /* One request's or one tunnel's way through the gate. */
 struct passage {
     struct worker *worker;
+    const struct generation *generation; /* The config under which it began. */
     struct task *task;
     const struct client *client; /* NULL if unknown. */
     const char *backend;
@@ -17,6 +18,9 @@ struct passage {
     struct judgement judgement;
     struct loan loan;
     const char *detail; /* A static phrase on what went wrong, or NULL. */
+
+    const char *excess;   /* The limit of its client that it is over, as a phrase, or NULL. */
+    uint64_t spent_bytes; /* What its client has been charged for. */
 
     bool path_has_secret;
     char

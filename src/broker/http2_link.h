@@ -47,7 +47,7 @@ struct http2_link {
     /* The rest is private. */
     nghttp2_session *session;
     struct list streams;
-    bool is_server, has_failed;
+    bool is_server, has_failed, is_retired;
     size_t continuations, growth;
     uint64_t reset_debt_ms;
 };
@@ -59,6 +59,8 @@ bool http2_link_pump(struct http2_link *link);
 bool http2_link_is_over(struct http2_link *link);
 /* Whether a client may start another stream now. */
 bool http2_link_has_room(struct http2_link *link);
+/* Tells a client to start no more streams. The link is over when the open ones are. */
+void http2_link_retire(struct http2_link *link);
 /* Queues a GOAWAY, and closes each stream with NGHTTP2_CONNECT_ERROR. The wire stays. */
 void http2_link_close(struct http2_link *link);
 

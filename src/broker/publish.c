@@ -45,7 +45,7 @@ bool publish_receive(struct worker *worker, const struct listener *listener) {
     if (parcel_receive(listener->fd, &(char){0}, 1, &ends) <= 0) return false;
     if (ends.fds[1] >= 0)
         session_start(worker, &(struct listener){.open = published_open, .context = &ends.fds[1]},
-                      fd_take(&ends.fds[0]));
+                      fd_take(&ends.fds[0]), NULL);
     fd_close(&ends.fds[0]);
     fd_close(&ends.fds[1]);
     return true;

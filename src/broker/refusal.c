@@ -18,7 +18,7 @@ static void describe(const struct passage *passage, struct buf *text) {
                verdict_blocks(*verdict) ? "refused" : "could not complete");
     if (request->host.len) {
         authority_format(&request->host, request->port, authority);
-        struct str place = mask_text(&passage->worker->broker->config->secrets, str_of(authority),
+        struct str place = mask_text(&passage->generation->config->secrets, str_of(authority),
                                      masked, sizeof masked);
         buf_printf(text, " to %.*s", STR_ARG(place));
     }

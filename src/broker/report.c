@@ -37,7 +37,7 @@ static struct str name_loan(const struct loan *loan, char *out, size_t size) {
 
 /* A secret that was found in an encoding cannot be cut out, so the whole path goes. */
 static struct str mask_path(const struct passage *passage, char out[RECORD_TEXT_MAX]) {
-    struct str path = mask_text(&passage->worker->broker->config->secrets,
+    struct str path = mask_text(&passage->generation->config->secrets,
                                 url_path(passage->request.target), out, RECORD_TEXT_MAX);
     struct token token;
     if (token_find(path, 0, true, &token) != TOKEN_NONE) {
@@ -52,13 +52,14 @@ static struct str mask_path(const struct passage *passage, char out[RECORD_TEXT_
 
 struct record report_describe(const struct passage *passage, struct decision_text *text) {
     const struct broker *broker = passage->worker->broker;
-    const struct secrets *secrets = &broker->config->secrets;
+    const struct secrets *secrets = &passage->generation->config->secrets;
     const struct request *request = &passage->request;
     const struct profile *profile = passage->client ? passage->client->profile : NULL;
     struct record record = {
         .time_ms = clock_wall_ms(),
         .run = str_of(broker->run),
-        .subject = str_of(passage->client ? passage->client->subject : broker->anonymous.subject),
+        .subject =
+            str_of((passage->client ? passage->client : passage->generation->anonymous)->subject),
         .source = str_of(broker->source),
         .mode = str_of(profile && profile->confines ? mode_name(profile->confinement.mode) : NULL),
         .backend = str_of(passage->backend),

@@ -2,14 +2,16 @@
 
 #include <openssl/evp.h>
 #include <openssl/hmac.h>
-#include <openssl/sha.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "base/encoding.h"
+#include "base/sha256.h"
 
 #define ALGORITHM "AWS4-HMAC-SHA256"
 #define CONTENT_HASH "x-amz-content-sha256"
 #define BODY_MAX (64 * MIB)
+#define ALL_BODIES_MAX (512 * MIB)
 #define TEXT_MAX (4 * MIB)
 
 bool sigv4_parse(struct str authorization, struct sigv4_claim *claim) {
@@ -40,8 +42,8 @@ bool sigv4_needs_body(const struct http_head *head) {
 }
 
 static void hash_text(struct str text, char out[SIGV4_HASH_SIZE]) {
-    unsigned char digest[SHA256_DIGEST_LENGTH];
-    SHA256((const unsigned char *)text.ptr, text.len, digest);
+    unsigned char digest[SHA256_SIZE];
+    sha256(text, digest);
     hex_encode(out, (struct str){(const char *)digest, sizeof digest});
 }
 
@@ -51,7 +53,10 @@ struct hasher {
     struct message whole;
     EVP_MD_CTX *digest;
     char *hash;
+    size_t taken;
 };
+
+static _Atomic size_t taken_by_all;
 
 static enum filter_state hash_body(struct filter *filter, struct message *in) {
     struct hasher *hasher = CONTAINER_OF(filter, struct hasher, filter);
@@ -59,8 +64,14 @@ static enum filter_state hash_body(struct filter *filter, struct message *in) {
     struct str piece = queue_view(&in->body);
     bool is_hashed = !piece.len || EVP_DigestUpdate(hasher->digest, piece.ptr, piece.len);
     if (piece.len) queue_move(&whole->body, &in->body, piece.len);
+    hasher->taken += piece.len;
+    if (piece.len && atomic_fetch_add(&taken_by_all, piece.len) > ALL_BODIES_MAX) {
+        gate_fail(hasher->passage, REASON_LIMIT_EXCEEDED, 0,
+                  "512 MiB of bodies wait for a signature already");
+        return FILTER_FAILED;
+    }
     if (in->ended && !whole->ended) {
-        unsigned char digest[SHA256_DIGEST_LENGTH] = {0};
+        unsigned char digest[SHA256_SIZE] = {0};
         is_hashed &= EVP_DigestFinal_ex(hasher->digest, digest, NULL) == 1;
         hex_encode(hasher->hash, (struct str){(const char *)digest, sizeof digest});
         message_move_end(whole, in);
@@ -77,6 +88,7 @@ static enum filter_state hash_body(struct filter *filter, struct message *in) {
 
 static void hasher_free(struct filter *filter) {
     struct hasher *hasher = CONTAINER_OF(filter, struct hasher, filter);
+    taken_by_all -= hasher->taken;
     EVP_MD_CTX_free(hasher->digest);
     message_clear(&hasher->whole);
     free(hasher);
@@ -200,7 +212,7 @@ static void add_fields(struct buf *out, struct buf *names, const struct http_hea
 
 /* Replaces the key with its HMAC of the text. */
 static void derive(struct buf *key, struct str text) {
-    unsigned char mac[SHA256_DIGEST_LENGTH] = {0};
+    unsigned char mac[SHA256_SIZE] = {0};
     bool is_made = !key->failed && HMAC(EVP_sha256(), key->data, (int)key->len,
                                         (const unsigned char *)text.ptr, text.len, mac, NULL);
     buf_free(key);

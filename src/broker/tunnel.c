@@ -5,6 +5,7 @@
 #include "broker/door_http1.h"
 #include "broker/door_http2.h"
 #include "broker/origin.h"
+#include "broker/share.h"
 #include "net/relay.h"
 #include "proto/http1.h"
 #include "proto/opening.h"
@@ -51,6 +52,7 @@ static enum step relay(struct door *door) {
     if (gate_is_revoked(&tunnel->passage)) return cut(tunnel);
     struct stream *client = door->session->client, *origin = tunnel->origin.connection->stream;
     bool changed = relay_pump(client, origin);
+    if (!share_spend(&tunnel->passage, origin->sent)) return cut(tunnel);
     if (relay_is_over(client, origin)) {
         /* TLS shows a cut by itself, and a reset would drop what the kernel has yet to send. */
         if (!client->shut && tunnel->passage.request.protocol == PROTOCOL_TLS) return STEP_CLOSE;
@@ -141,7 +143,7 @@ static enum step enter_tls(struct tunnel *tunnel, const struct host *server_name
                                               : "the TLS hello names no host");
     }
     if (!tunnel->inspects) return go_on(tunnel, relay, limits_of(tunnel)->idle_timeout_ms);
-    if (stream_start_tls(session->client, tls_to_client(session->worker->broker->tls,
+    if (stream_start_tls(session->client, tls_to_client(session->worker->generation->tls,
                                                         &session->worker->leaves, host)))
         return go_on(tunnel, shake_hands, limits_of(tunnel)->handshake_timeout_ms);
     gate_fail(&tunnel->passage, REASON_LIMIT_EXCEEDED, 0, "no certificate could be made");
@@ -208,6 +210,8 @@ static enum step sniff(struct door *door) {
         if (client->ended && !first.len) return STEP_DROP;
         if (result != PARSE_MORE || client->ended || (first.len && !is_tls && is_late))
             return leave_web(tunnel, "the first bytes are neither TLS nor HTTP");
+        if (first.len > QUEUE_SMALL_BLOCK && queues_are_full())
+            return refuse_inside(tunnel, REASON_LIMIT_EXCEEDED, "too many bytes wait in buffers");
         if (!first.len && task_is_due(&door->session->task))
             return leave_web(
                 tunnel, is_late ? "the client sent nothing within limits.handshake_timeout" : NULL);
@@ -286,6 +290,7 @@ struct door *tunnel_new(struct session *session, const struct entrance *entrance
     tunnel->entrance = entrance;
     gate_open(&tunnel->passage, session->worker, &session->task, client, entrance->backend);
     tunnel->passage.request = *request;
+    share_charge(session, &tunnel->passage);
     task_forget_deadline(&session->task);
     return &tunnel->door;
 }

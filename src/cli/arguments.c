@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-static const struct option common_options[] = {
+const struct option arguments_common_options[] = {
     {"config", "FILE", "read this config file"},
     {"state-dir", "DIR", "keep the CA and the audit log here"},
     {"json", NULL, "print one JSON object a line"},
@@ -19,14 +19,19 @@ static const struct option *find_option(const struct option *options, struct str
     return NULL;
 }
 
+const struct option *arguments_find_option(const struct command *command, struct str name,
+                                           bool is_letter) {
+    const struct option *option = find_option(arguments_common_options, name, is_letter);
+    return option || !command ? option : find_option(command->options, name, is_letter);
+}
+
 /* Takes "--name", "--name=value", "--name value", "-x", "-xvalue" or "-x value" off *argv. */
 static bool take_option(struct call *call, char ***argv) {
     struct str word = str_of(*(*argv)++);
     bool is_letter = word.ptr[1] != '-';
     struct str name = is_letter ? (struct str){word.ptr + 1, 1} : str_until(str_skip(word, 2), "=");
     const char *rest = name.ptr + name.len;
-    const struct option *option = find_option(common_options, name, is_letter);
-    if (!option && call->command) option = find_option(call->command->options, name, is_letter);
+    const struct option *option = arguments_find_option(call->command, name, is_letter);
     if (!option)
         return error_set(&call->err, "there is no option %s%.*s here", is_letter ? "-" : "--",
                          STR_ARG(name));
@@ -125,5 +130,5 @@ void arguments_print_help(const struct command *command, const struct command *c
             printf("  %-15s %s\n", (*commands)->name, (*commands)->summary);
         printf("\nOptions of every command:\n");
     }
-    print_options(common_options);
+    print_options(arguments_common_options);
 }

@@ -46,8 +46,10 @@ static int run(struct call *call) {
                           &call->err) &&
               config_check_listen(config, &call->err) && service_load_secrets(config, &call->err);
     struct tls *tls = tls_new(NULL, NULL);
-    ok = ok &&
-         (!config->key || tls_load_listener(tls, config->certificate, config->key, &call->err));
+    ok = ok && (!config->key || tls_load_listener(tls, config->certificate, config->key,
+                                                  config->client_ca, &call->err));
+    AUTO(ca_free) struct ca ca = {0};
+    ok = ok && (!config->ca_key || service_open_ca(&ca, config, &call->err));
     tls_free(tls);
     struct strings advice = ok ? config_advise(config, &call->arena) : (struct strings){0};
     if (ok) advise_on_places(call, &advice);

@@ -183,7 +183,7 @@ static bool read_range(struct reader *reader, const yaml_node_t *node, void *fie
     return true;
 }
 
-static bool read_ranges(struct reader *reader, const yaml_node_t *node, void *field) {
+bool read_ranges(struct reader *reader, const yaml_node_t *node, void *field) {
     return read_list(reader, node, read_range, field);
 }
 

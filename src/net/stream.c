@@ -204,8 +204,14 @@ static bool tls_has_input(const struct stream *stream) {
                            (stream->outer && SSL_has_pending(stream->outer)));
 }
 
+/* SSL_get_error would take another connection's error for this one's. */
+static void forget_tls_errors(void) {
+    if (ERR_peek_error()) ERR_clear_error();
+}
+
 static size_t tls_read(struct stream *stream, char *to, size_t room) {
     size_t total = 0;
+    forget_tls_errors();
     do {
         int len = SSL_read(stream->tls, to + total, (int)(room - total));
         if (len <= 0) {
@@ -230,7 +236,7 @@ bool stream_fill(struct stream *stream) {
     size_t room;
     char *to = queue_reserve(&stream->in, READ_MIN, &room);
     if (!to) return end_input(stream, true);
-    size_t len = (stream->tls ? tls_read : plain_read)(stream, to, MIN(room, QUEUE_BLOCK));
+    size_t len = (stream->tls ? tls_read : plain_read)(stream, to, MIN(room, queue_block()));
     queue_commit(&stream->in, len);
     stream->received += len;
     return len || stream->ended;
@@ -262,6 +268,7 @@ bool stream_flush(struct stream *stream) {
     size_t backlog = stream_backlog(stream);
     if (stream->out.failed) stream->broken = true;
     else if (!backlog) return false;
+    if (stream->tls) forget_tls_errors();
     while (stream->writable && !stream->broken && stream_backlog(stream) && write_some(stream))
         continue;
     if (!stream->broken && stream_backlog(stream)) return stream_backlog(stream) < backlog;
@@ -281,7 +288,7 @@ static bool notify_close(SSL *tls) {
 
 bool stream_shutdown(struct stream *stream, bool close_notify) {
     if (stream->shut || stream_backlog(stream)) return false;
-    if (stream->tls && close_notify && !stream->broken &&
+    if (stream->tls && close_notify && !stream->broken && !stream->cut &&
         (!notify_close(stream->tls) || (stream->outer && !notify_close(stream->outer))))
         return false;
     shutdown(stream->fd, SHUT_WR);

@@ -8,10 +8,10 @@
 
 #include "base/arena.h"
 #include "base/file.h"
-#include "base/text.h"
+#include "net/identity.h"
+#include "net/pem.h"
 
 #define LEAVES_MAX 1024
-#define ROOTS_MAX (16 * MIB)
 
 static const unsigned char protocols[] = "\x02h2\x08http/1.1";
 static const unsigned char only_http1[] = "\x08http/1.1";
@@ -60,17 +60,11 @@ static SSL_CTX *context_new(const SSL_METHOD *method) {
 }
 
 static bool add_roots(X509_STORE *store, const char *path, struct error *err) {
-    AUTO(buf_free) struct buf raw = buf_with_limit(ROOTS_MAX);
-    AUTO(buf_free) struct buf text = buf_with_limit(2 * ROOTS_MAX);
-    if (!file_read(path, &raw, err)) return error_hint(err, "correct tls.upstream_ca");
-    BIO *bio = text_decode_file(&text, buf_view(&raw))
-                   ? BIO_new_mem_buf(buf_text(&text), (int)text.len)
-                   : NULL;
+    AUTO(pem_close) struct pem pem = {0};
+    if (!pem_open(&pem, path, err)) return error_hint(err, "correct tls.upstream_ca");
     size_t count = 0;
-    for (X509 *root; bio && (root = PEM_read_bio_X509_AUX(bio, NULL, NULL, NULL)); X509_free(root))
+    for (X509 *root; (root = pem_next_certificate(&pem)); X509_free(root))
         count += X509_STORE_add_cert(store, root) == 1;
-    BIO_free(bio);
-    ERR_clear_error();
     return count ||
            error_set(
                err,
@@ -83,6 +77,16 @@ bool tls_check_roots(const char *path, struct error *err) {
     bool valid = add_roots(store, path, err);
     X509_STORE_free(store);
     return valid;
+}
+
+struct strings tls_root_places(struct arena *arena) {
+    struct strings places = {0};
+    const char *file = getenv(X509_get_default_cert_file_env());
+    ARENA_PUSH(arena, &places, file ? file : X509_get_default_cert_file());
+    ARENA_PUSH(arena, &places, X509_get_default_cert_dir());
+    for (struct str folders = str_of(getenv(X509_get_default_cert_dir_env())); folders.len;)
+        ARENA_PUSH(arena, &places, arena_copy(arena, str_take(&folders, ':')));
+    return places;
 }
 
 static bool has_hashed_roots(void) {
@@ -157,19 +161,10 @@ bool tls_prepare(struct tls *tls, struct error *err) {
 }
 
 bool tls_load_listener(struct tls *tls, const char *certificate, const char *key,
-                       struct error *err) {
+                       const char *client_ca, struct error *err) {
     SSL_CTX *context = tls->as_listener = context_new(TLS_server_method());
     if (!context) return error_set(err, "cannot set TLS up: %s", tls_take_fault());
-    SSL_CTX_set_default_passwd_cb_userdata(context, ""); /* Never ask on the terminal. */
-    if (SSL_CTX_use_certificate_chain_file(context, certificate) != 1)
-        return error_set(err, "cannot use %s: %s; tls.certificate must be a PEM file", certificate,
-                         tls_take_fault());
-    return (SSL_CTX_use_PrivateKey_file(context, key, SSL_FILETYPE_PEM) == 1 &&
-            SSL_CTX_check_private_key(context) == 1) ||
-           error_set(
-               err,
-               "cannot use %s: %s; tls.key must be the certificate's key, as PEM with no password",
-               key, tls_take_fault());
+    return identity_load(context, certificate, key, client_ca, err);
 }
 
 SSL *tls_as_listener(struct tls *tls) {

@@ -21,6 +21,11 @@ static enum parse fail(struct http1_parser *parser, enum parse result, const cha
     return result;
 }
 
+static enum parse too_long(struct http1_parser *parser, uint16_t status, const char *fault) {
+    parser->status = status;
+    return fail(parser, PARSE_TOO_LONG, fault);
+}
+
 /* The length up to and including the first empty line, or 0. */
 static size_t find_end(struct http1_parser *parser, struct str in) {
     while (parser->searched < in.len) {
@@ -59,7 +64,8 @@ static bool take_line(struct str *rest, enum kind kind, struct str *line) {
 
 static bool parse_version(struct str text, struct http_head *head) {
     head->is_http10 = str_eq(text, STR("HTTP/1.0"));
-    return head->is_http10 || str_eq(text, STR("HTTP/1.1"));
+    /* RFC 9110, 2.5: a later minor version reads as the latest that we know. */
+    return str_take_prefix(&text, STR("HTTP/1.")) && text.len == 1 && char_is_digit(text.ptr[0]);
 }
 
 /* The functions below return what is wrong, or NULL. */
@@ -192,14 +198,15 @@ static enum parse parse_head(struct http1_parser *parser, struct str *in, enum k
     size_t len = find_end(parser, str_first(*in, parser->limit));
     if (!len && in->len < parser->limit) return PARSE_MORE;
     parser->searched = 0;
-    if (!len) return fail(parser, PARSE_TOO_LONG, "the head is over limits.header_bytes");
+    if (!len)
+        return too_long(parser, str_has(str_first(*in, parser->limit), '\n') ? 431 : 414,
+                        "the head is over limits.header_bytes");
     size_t lines = count_lines(str_first(*in, len));
-    if (lines > HTTP_FIELDS_MAX)
-        return fail(parser, PARSE_TOO_LONG, "the head has over 1024 lines");
+    if (lines > HTTP_FIELDS_MAX) return too_long(parser, 431, "the head has over 1024 lines");
 
     char *text;
     struct http_head *head = http_head_new(lines, len, &text);
-    if (!head) return fail(parser, PARSE_TOO_LONG, "there is no memory for the head");
+    if (!head) return too_long(parser, 503, "there is no memory for the head");
     memcpy(text, in->ptr, len);
     if (kind == REPLY) unfold(text, len);
     const char *fault = parse_lines((struct str){text, len}, kind, head);

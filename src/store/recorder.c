@@ -72,6 +72,8 @@ static void *keep_folding(void *arg) {
     struct recorder *recorder = arg;
     struct store *store = recorder->store;
     struct error err;
+    /* Records age by the time that passes, or a clock that jumps ahead would prune them all. */
+    uint64_t boot_ms = clock_wall_ms() - clock_uptime_ms();
     if (!fold_if_crowded(store, &err)) log_line("%s", err.text);
     for (bool failing = false, has_more = false;;
          rest(recorder, WAKE_ON_RECORD, has_more ? 0 : IDLE_MS)) {
@@ -86,7 +88,8 @@ static void *keep_folding(void *arg) {
                       fold_journals(store, recorder->journals, recorder->count, false, &err);
         /* After a failure too, since it may make the room that the fold lacked. */
         struct error prune_err;
-        bool pruned = prune_step(store, clock_wall_ms(), step, &has_more, &prune_err);
+        uint64_t now_ms = MIN(clock_wall_ms(), boot_ms + clock_uptime_ms());
+        bool pruned = prune_step(store, now_ms, step, &has_more, &prune_err);
         if (folded && !pruned && !failing) log_line("%s; the log is not pruned", prune_err.text);
         if (!folded && !failing)
             log_line("%s; requests are refused once the journal is full", err.text);
