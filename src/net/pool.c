@@ -52,6 +52,8 @@ struct connection *connection_new(struct stream *stream, const struct ip *addres
 
 void connection_free(struct connection *connection) {
     if (!connection) return;
+    /* RFC 9112, 9.8: one that ends between requests says close_notify. */
+    if (connection->pool && !connection->sharing) stream_shutdown(connection->stream, true);
     leave_pool(connection);
     task_end(&connection->idle);
     stream_free(connection->stream);

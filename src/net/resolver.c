@@ -133,6 +133,9 @@ static void drop_stale_channel(struct resolver *resolver) {
     resolver->settings_time = file.st_ctim;
 }
 
+/* It must come before any thread. It cannot fail on Linux, and leaves nothing to clean up. */
+__attribute__((constructor)) static void start_ares(void) { ares_library_init(ARES_LIB_INIT_ALL); }
+
 struct resolver *resolver_new(struct loop *loop, const struct endpoints *servers) {
     struct resolver *resolver = calloc(1, sizeof *resolver);
     if (!resolver) return NULL;

@@ -81,8 +81,7 @@ bool tls_check_roots(const char *path, struct error *err) {
 
 struct strings tls_root_places(struct arena *arena) {
     struct strings places = {0};
-    const char *file = getenv(X509_get_default_cert_file_env());
-    ARENA_PUSH(arena, &places, file ? file : X509_get_default_cert_file());
+    ARENA_PUSH(arena, &places, X509_get_default_cert_file());
     ARENA_PUSH(arena, &places, X509_get_default_cert_dir());
     for (struct str folders = str_of(getenv(X509_get_default_cert_dir_env())); folders.len;)
         ARENA_PUSH(arena, &places, arena_copy(arena, str_take(&folders, ':')));
@@ -119,8 +118,10 @@ static bool make_to_origins(struct tls *tls, struct error *err) {
     X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context), X509_V_FLAG_PARTIAL_CHAIN);
     /* The folder is read a root at a time. The bundle takes tens of milliseconds. */
     SSL_CTX_set_default_verify_dir(context);
-    if (getenv(X509_get_default_cert_file_env()) || getenv(X509_get_default_cert_dir_env()) ||
-        !has_hashed_roots())
+    const char *chosen = getenv(X509_get_default_cert_file_env());
+    struct error ignored; /* As OpenSSL ignores it. */
+    if (chosen) add_roots(SSL_CTX_get_cert_store(context), chosen, &ignored);
+    else if (getenv(X509_get_default_cert_dir_env()) || !has_hashed_roots())
         SSL_CTX_set_default_verify_file(context);
     ERR_clear_error();
     if (tls->upstream_ca && !add_roots(SSL_CTX_get_cert_store(context), tls->upstream_ca, err))
