@@ -50,6 +50,7 @@ static bool begin_exchange(struct door_http1 *self, const struct client *client,
     self->exchange =
         exchange_new(self->door.session, client, self->tunnel ? self->tunnel->backend : "http",
                      self->tunnel, head, request);
+    if (self->tunnel && gate_wants_new_tunnel(self->tunnel)) self->keeps_alive = false;
     return self->exchange;
 }
 

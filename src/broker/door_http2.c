@@ -143,7 +143,10 @@ static bool is_idle_too_long(struct door_http2 *self) {
 
 static enum step pump(struct door *door) {
     struct door_http2 *self = CONTAINER_OF(door, struct door_http2, door);
-    if (door->session->is_closing) http2_link_retire(&self->link);
+    /* Some clients drop what follows a GOAWAY, so a refusal goes first. */
+    if (door->session->is_closing ||
+        (gate_wants_new_tunnel(self->tunnel) && list_is_empty(&self->visits)))
+        http2_link_retire(&self->link);
     bool changed = http2_link_pump(&self->link);
     if (door->session->client->broken) return STEP_DROP;
     if (http2_link_is_over(&self->link) || is_idle_too_long(self)) return STEP_CLOSE;

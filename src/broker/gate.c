@@ -42,9 +42,8 @@ static bool record_decision(struct passage *passage, bool awaits_outcome) {
 /* Whether a one-time approval that the passage spent should serve a retry. */
 static bool came_to_nothing(const struct passage *passage) {
     enum reason reason = passage->judgement.verdict.reason;
-    return (!passage->ticket && !passage->inner_count) || reason == REASON_UPSTREAM_UNREACHABLE ||
-           reason == REASON_UPSTREAM_CERTIFICATE || reason == REASON_UPSTREAM_PARENT ||
-           reason == REASON_CREDENTIAL_UNAVAILABLE ||
+    return (!passage->ticket && !passage->inner_count) || passage->is_unreached ||
+           reason == REASON_UPSTREAM_PARENT || reason == REASON_CREDENTIAL_UNAVAILABLE ||
            (gate_has_failed(passage) && passage->question_count) ||
            (passage->is_push && passage->status == 401);
 }

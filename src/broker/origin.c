@@ -8,6 +8,7 @@
 
 static enum progress fail(struct origin *origin, struct passage *passage, enum reason reason,
                           const char *detail) {
+    passage->is_unreached = true;
     gate_fail(passage, reason, 0, detail);
     origin_close(origin);
     return PROGRESS_FAILED;

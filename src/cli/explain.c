@@ -75,8 +75,14 @@ static int explain_url(struct call *call, const struct profile *profile) {
         return call_misuse(call);
     if (!local_read(&call->arena, &machine.own, &call->err)) return call_fail(call);
 
-    policy_judge(profile, &machine, &found.request, answer.count ? &answer : NULL,
-                 &found.judgement);
+    const struct addresses *resolved = answer.count ? &answer : NULL;
+    const char *grant = NULL;
+    policy_judge(profile, &machine, &found.request, resolved, &found.judgement);
+    if (!explain_find_grant(call, found.judgement.lift, &found.request, &grant))
+        return call_fail(call);
+    if (grant) policy_judge(profile, &machine, &found.request, resolved, &found.judgement);
+    if (grant && !verdict_blocks(found.judgement.verdict))
+        found.judgement.verdict.rule = arena_printf(&call->arena, "the grant %s", grant);
     if (protocol_is_http(found.request.protocol))
         found.judgement.verdict = policy_preview(profile, &found.request, found.judgement.verdict);
     bool passes = !verdict_blocks(found.judgement.verdict);
@@ -119,6 +125,7 @@ static int run(struct call *call) {
 static const struct option options[] = {
     {"method", "METHOD", "the request's method (default: GET)"},
     {"address", "IP", "what DNS would answer; may be repeated"},
+    {"subject", "NAME", "count this subject's grants for hosts and direct targets"},
     {"profile", "NAME", "the profile to judge by (default: default)"},
     {"mode", "MODE", "judge as in this mode, not the profile's"},
     {"inner", NULL, "judge the command as one that a running agent starts"},

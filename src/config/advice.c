@@ -77,6 +77,25 @@ static void advise_on_vpn(const struct config *config, struct arena *arena,
                    config->profiles.items[i]->name);
 }
 
+static void advise_on_allowed(const struct profile *profile, struct arena *arena,
+                              struct strings *advice) {
+    const struct table *hosts = &profile->network.allow.exact;
+    for (size_t i = 0; i < hosts->capacity; i++) {
+        const struct rule *rule = hosts->slots[i].value;
+        struct request request = {.protocol = PROTOCOL_TLS};
+        struct judgement judgement;
+        if (!rule || !host_parse(hosts->slots[i].key, &request.host)) continue;
+        request.port = rule->port ? rule->port : protocol_port(PROTOCOL_HTTPS);
+        policy_judge(profile, &(struct machine){0}, &request, NULL, &judgement);
+        enum reason reason = judgement.verdict.reason;
+        if (reason == REASON_PRIVATE_ADDRESS || reason == REASON_ENCODED_ADDRESS)
+            ADVISE(
+                "profile %s: network.allow names %s, which stays refused as %s; open its address "
+                "in network.allow_ranges, or for a run's loopback use network.host_ports",
+                profile->name, request.host.text, reason_info[reason].code);
+    }
+}
+
 struct strings config_advise(const struct config *config, struct arena *arena) {
     struct strings advice = {0};
     advise_on_parent(config->parent, arena, &advice);
@@ -87,6 +106,7 @@ struct strings config_advise(const struct config *config, struct arena *arena) {
         advise_on_credential(config, config->credentials.items[i], arena, &advice);
     for (size_t i = 0; i < config->profiles.count; i++) {
         const struct profile *profile = config->profiles.items[i];
+        advise_on_allowed(profile, arena, &advice);
         if (profile->counts_on_confirm && !profile->network.inspect.any &&
             (config->listen_place || config->clients.count))
             ARENA_PUSH(arena, &advice,
