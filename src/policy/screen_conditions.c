@@ -104,6 +104,17 @@ bool forks_forever(const struct invocation *invocation) {
 
 bool in_background(const struct invocation *invocation) { return invocation->in_background; }
 
+/* An operand that is not known yet is screened again when the program starts. */
+bool opens_page(const struct invocation *invocation) {
+    struct str target = last_operand(invocation);
+    return str_istarts(target, STR("http://")) || str_istarts(target, STR("https://")) ||
+           str_starts(target, STR(UNKNOWN));
+}
+
+bool opens_file(const struct invocation *invocation) {
+    return invocation_operand(invocation, 0) && !opens_page(invocation);
+}
+
 bool leaves_machine(const struct invocation *invocation) {
     return !invocation_stays_local(invocation);
 }
@@ -153,8 +164,49 @@ bool copies_to_bucket(const struct invocation *invocation) {
     return false;
 }
 
+/* `sync --delete` removes only from its destination, which follows the source. */
+bool may_end_in_bucket(const struct invocation *invocation) {
+    struct str source = STR("");
+    ARGUMENTS_EACH(argument, invocation) {
+        if (argument->option.len) continue;
+        struct str word = argument->value.text;
+        if (source.len)
+            return str_starts(word, STR("s3://")) || str_starts(word, STR(UNKNOWN)) ||
+                   !str_starts(source, STR("s3://"));
+        if (str_starts(word, STR("s3://"))) source = word;
+    }
+    return true;
+}
+
+/* HTTPie's NAME@FILE. An @ after another separator belongs to a value or a URL. */
+static bool is_file_field(UNUSED const struct invocation *invocation, struct str word) {
+    struct str name = str_until(word, "@=:/");
+    return name.len < word.len && word.ptr[name.len] == '@' && !str_ends(word, STR(".json"));
+}
+
+bool attaches_file(const struct invocation *invocation) {
+    return any_operand(invocation, is_file_field) && leaves_machine(invocation);
+}
+
+/* Only a whole word is -h here: -chdir and -refresh hold that letter too. */
 bool is_not_help(const struct invocation *invocation) {
+    for (size_t i = 0; i < invocation->words.count; i++)
+        if (str_eq(invocation->words.items[i].text, STR("-h"))) return false;
     return !invocation_has_words(invocation, "** help");
+}
+
+/* To delete a message is how a queue's reader says that it has it. */
+bool deletes_resource(const struct invocation *invocation) {
+    return is_not_help(invocation) && !invocation_has_words(invocation, "sqs delete-message*");
+}
+
+bool flushes_keys(const struct invocation *invocation) {
+    ARGUMENTS_EACH(argument, invocation) {
+        if (argument->option.len) continue;
+        if (str_iin(argument->value.text, "flushall flushdb")) return true;
+        if (!argument->may_be_value) break;
+    }
+    return false;
 }
 
 /* Takes the next word or sign of SQL, past any comment. A quoted text is one word. */

@@ -22,6 +22,11 @@ static const struct wrapper {
     {"xargs", "-a -d -E -I -L -n -P -s --arg-file --delimiter --max-args --max-procs"},
     {"timeout", "-k -s --kill-after --signal", .operands = 1},
     {"nohup setsid builtin busybox toybox unbuffer chronic proxychains proxychains4 torsocks"},
+    {"fakeroot eatmydata dbus-run-session k3s microk8s"},
+    {"xvfb-run", "-e -f -n -p -s -w --server-args --server-num"},
+    {"unshare", "-G -S -w --wd", .moves = "-w --wd", .inert = "-R --root"},
+    {"aws-vault direnv", "-d --duration --region", "exec", .operands = 1},
+    {"conda mamba micromamba", "-n -p --name --prefix", "run"},
     {"command", .inert = "-v -V"},
     {"exec", "-a"},
     {"time", "-f -o --format --output"},
@@ -133,6 +138,7 @@ static struct value unwrap(struct screener *screener, const struct wrapper *wrap
         words = invocation_parse_options(&invocation, wrapper->valued);
     } else {
         words = values_skip(words, wrapper->operands);
+        words = values_skip(words, words.count && str_eq(words.items[0].text, STR("--")));
     }
     if (invocation_flag(&invocation, wrapper->moves)) screener->scope.cwd = STR("");
     words = take_environment(screener, &invocation, words);
@@ -179,8 +185,9 @@ static void run_find(struct screener *screener, struct values rest) {
         } else if (str_in(word, "-exec -execdir -ok -okdir")) {
             while (used < rest.count && !str_in(rest.items[used].text, "; +")) used++;
             run_on_found(screener, (struct values){rest.items, used++}, starts);
-        } else if (str_eq(word, STR("-mindepth")) || (str_eq(word, STR("-type")) && rest.count &&
-                                                      str_eq(rest.items[0].text, STR("f")))) {
+        } else if (str_in(word, "-mindepth -maxdepth") ||
+                   (str_eq(word, STR("-type")) && rest.count &&
+                    str_eq(rest.items[0].text, STR("f")))) {
             used = 1;
         } else if (!str_in(word, "-depth -xdev -mount -print -print0")) {
             starts.count = 0; /* A test, which picks some files. */

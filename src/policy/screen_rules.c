@@ -46,6 +46,8 @@
     "HTTP_PROXY" end "|HTTPS_PROXY" end "|ALL_PROXY" end "|http_proxy" end "|https_proxy" end \
     "|all_proxy" end
 #define DRY_RUN "--dry-run --dryrun"
+/* With no desktop, these hand a web address to $BROWSER, which shows it to the user. */
+#define OPENERS "xdg-open sensible-browser"
 
 /* Three rows stand for what is not a program: `export` for any assignment, `unset` for `env -u`,
  * and `tee` for any redirection into a file. */
@@ -100,6 +102,7 @@ const struct screen_rule screen_rules[] = {
     {UPLOAD_FILE, "curl",
      .flags = "-T --upload-file -F=*=@* -F=*=<* --form=*=@* --form=*=<* --data-binary=@*",
      .unless = "--data-binary=@- --data-binary=@*.json", .test = leaves_machine},
+    {UPLOAD_FILE, "http https xh", .test = attaches_file},
     {UPLOAD_FILE, "wget", .flags = "--post-file --body-file", .test = leaves_machine},
     {UPLOAD_FILE, "gh", "gist create"},
     {UPLOAD_FILE, "gh", "release upload"},
@@ -112,32 +115,37 @@ const struct screen_rule screen_rules[] = {
     {CLUSTER, "kubectl oc", "delete|drain", .unless = "-h " DRY_RUN},
     {CLUSTER, "helm", "uninstall|delete|del|un", .unless = "-h " DRY_RUN},
     {CLUSTER, "eksctl kops", "delete", .unless = "-h"},
-    {INFRASTRUCTURE, "terraform tofu terragrunt", "destroy", .unless = "-help"},
-    {INFRASTRUCTURE, "terraform tofu terragrunt", "apply", .flags = "-destroy --destroy"},
-    {INFRASTRUCTURE, "terragrunt", "run-all destroy"},
-    {INFRASTRUCTURE, "pulumi cdk cdktf", "destroy|down", .unless = "--preview-only"},
-    {INFRASTRUCTURE, "serverless sls sam", "remove|delete"},
+    {INFRASTRUCTURE, "terraform tofu terragrunt", "destroy", .unless = "-help",
+     .test = is_not_help},
+    {INFRASTRUCTURE, "terraform tofu terragrunt", "apply", .flags = "-destroy --destroy",
+     .unless = "-help", .test = is_not_help},
+    {INFRASTRUCTURE, "terragrunt", "run|run-all destroy"},
+    {INFRASTRUCTURE, "pulumi cdk cdktf", "destroy|down", .unless = "-h --preview-only"},
+    {INFRASTRUCTURE, "serverless sls sam", "remove|delete", .unless = "-h"},
     {FORGE, "gh glab", "repo|release|gist|secret|issue|project delete", .unless = "-h"},
     {FORGE, "gh glab", "api", .flags = "-X=DELETE -X=delete --method=DELETE --method=delete"},
     {FORGE, "npm pnpm", "unpublish", .unless = DRY_RUN},
     {FORGE, "git", "push", .flags = "--mirror", .unless = "-n --dry-run"},
-    {BUCKET, "aws", "s3 rm|sync", .flags = "--recursive --delete", .unless = DRY_RUN},
+    {BUCKET, "aws", "s3 rm", .flags = "--recursive", .unless = DRY_RUN},
+    {BUCKET, "aws", "s3 sync", .flags = "--delete", .unless = DRY_RUN, .test = may_end_in_bucket},
     {BUCKET, "aws", "s3 rb"},
     {BUCKET, "gsutil", "rm", .flags = "-r -R"},
     {BUCKET, "gsutil rclone", "rb|purge|delete", .unless = "-n --dry-run"},
     {BUCKET, "gcloud", "storage rm", .flags = "-r -R --recursive"},
-    {CLOUD, "aws", "* delete-*|terminate-*", .unless = DRY_RUN, .test = is_not_help},
+    {CLOUD, "aws", "* delete-*|terminate-*", .unless = DRY_RUN, .test = deletes_resource},
     {CLOUD, "gcloud az doctl", "** delete", .unless = "-h", .test = is_not_help},
     {CLOUD, "heroku fly flyctl", "** destroy|apps:destroy|pg:reset", .test = is_not_help},
     {DATABASE, "psql mysql mariadb cqlsh clickhouse-client sqlcmd", .test = drops_data},
     {DATABASE, "mongo mongosh", .test = drops_collection},
     {DATABASE, "dropdb"},
     {DATABASE, "mysqladmin", "drop"},
-    {DATABASE, "redis-cli valkey-cli", "flushall|FLUSHALL|flushdb|FLUSHDB"},
+    {DATABASE, "redis-cli valkey-cli", .test = flushes_keys},
 
     {DESKTOP_LAUNCH,
-     "xdg-open xdg-email gnome-open kde-open* gtk-launch sensible-browser "
-     "x-www-browser wslview gnome-terminal konsole xterm notify-send zenity kdialog"},
+     "xdg-email gnome-open kde-open* gtk-launch x-www-browser wslview gnome-terminal konsole "
+     "xterm notify-send zenity kdialog"},
+    {DESKTOP_LAUNCH, OPENERS, .test = opens_file},
+    {DESKTOP_LAUNCH, OPENERS, .test = opens_page, .only_records = true},
     {DESKTOP_LAUNCH, "gio", "open|launch"},
     {DESKTOP_CONTROL, "xdotool ydotool wtype wmctrl xte xinput xclip xsel wl-copy wl-paste scrot "
                       "grim maim xwd gnome-screenshot spectacle"},

@@ -3,6 +3,7 @@
 import json
 import pathlib
 import re
+import shutil
 
 import pytest
 
@@ -77,6 +78,8 @@ def test_explain_runs_nothing_and_repeats_no_argument(postern, home):
     ("NO_PROXY=* make", "block", "audit", "allow", "allow"),
     ("setsid make", "block", "audit", "allow", "block"),
     ("xdg-open a.pdf", "block", "block", "allow", "block"),
+    ("xdg-open https://example.org/login", "audit", "audit", "allow", "audit"),
+    ('xdg-open "$url"', "audit", "audit", "allow", "audit"),
 ])
 def test_the_mode_and_the_place_decide(explain, command, controlled, inner, local_audit, offline):
     ways = [], ["--inner"], ["--mode", "local-audit"], ["--mode", "offline"]
@@ -246,3 +249,15 @@ def test_the_manual_lists_every_rule():
     section = (ROOT / "docs/screening.md").read_text().split("\n## ")[1]
     listed = re.findall(r"^\| `([a-z-]+)`", section, re.M)
     assert "wipe-home" in ids and ids == set(listed)
+
+
+@pytest.mark.parametrize("path", ["/usr/bin:/bin", "bare"])
+def test_a_sign_in_through_xdg_open_shows_its_address(user, path):
+    if path == "bare":  # A system without xdg-utils.
+        path = user.folder("bare")
+        for name in "sh", "tr":
+            (path / name).symlink_to(shutil.which(name))
+    user.env.update(PATH=str(path), XDG_CURRENT_DESKTOP="KDE", KDE_FULL_SESSION="true")
+    done = user.sh('xdg-open "$1"', "https://example.com/login?a=1&b=2", start_new_session=True)
+    assert "browser:\nhttps://example.com/login?a=1&b=2\n" in done.stderr
+    assert "desktop_denied" not in done.stderr
