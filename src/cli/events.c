@@ -57,9 +57,9 @@ static void add_row(struct printer *printer, const struct record *event, struct 
     AUTO(buf_free) struct buf row = buf_with_limit(MIB);
     bool is_narrow = printer->width && printer->width < NARROW;
     add_cell(&row, is_narrow && time.len > 11 ? str_skip(time, 11) : time, is_narrow ? 8 : 19);
-    add_cell(&row, event->decision, 8);
+    add_cell(&row, event->decision, is_narrow ? 8 : 10);
     add_cell(&row, event->reason, is_narrow ? 16 : 21);
-    if (!is_narrow) add_cell(&row, event->subject, 10);
+    if (!is_narrow) add_cell(&row, event->subject, 18);
     if (!is_narrow) add_cell(&row, status, 6);
     add_cell(&row, what, 0);
     output_fit(&row, printer->width);

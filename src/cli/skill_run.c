@@ -1,6 +1,7 @@
 #include <stdio.h>
 
 #include "base/log.h"
+#include "base/path.h"
 #include "cli/skill_preflight.h"
 #include "skill/files.h"
 #include "skill/terms.h"
@@ -46,6 +47,8 @@ static void offer(struct launch_hooks *hooks, struct lender *lender) {
 static void end(struct launch_hooks *hooks, struct witness *witness, int status) {
     const struct skill_run *run = CONTAINER_OF(hooks, struct skill_run, hooks);
     const struct reason_info *info = &reason_info[REASON_BROKER_UNUSED];
+    if (status && run->skill.wants_results_folder && !run->files.results)
+        log_line("the skill had no folder to save in; if it needs one, add --output DIR");
     if (!status || witness->broker->was_asked || !manifest_wants_network(&run->skill.manifest) ||
         run->launch.profile->confinement.mode != MODE_CONTROLLED)
         return;
@@ -87,13 +90,13 @@ static void fill_launch(struct skill_run *run, const struct inputs *inputs) {
     launch->shares = &run->files.shares;
     launch->is_broker_only = manifest->broker_only.value;
     launch->hooks = &run->hooks;
-    terms_narrow(&run->skill, launch->profile);
+    terms_narrow(&run->skill, run->files.results, launch->profile);
 }
 
 static int start(struct skill_run *run) {
     const struct manifest *manifest = &run->skill.manifest;
     const struct route_claim *route = manifest_route(manifest, manifest->entry);
-    if (!files_make_outputs(&run->files, &run->skill, &run->launch.call->err))
+    if (!files_make_outputs(&run->files, &run->launch.call->err))
         return call_fail(run->launch.call);
     if (route && route->route == ROUTE_NON_HTTP &&
         run->launch.profile->confinement.mode == MODE_CONTROLLED)
@@ -106,6 +109,8 @@ static int run(struct call *call) {
     struct inputs inputs = {0};
     if (!launch_read_options(&run.launch, call)) return call_misuse(call);
     run.files.shares.start = run.launch.folder;
+    const char *output = call_option(call, "output");
+    if (output && *output) run.files.results = path_absolute(&call->arena, NULL, output);
     if (!read_skill(&run, call, &inputs)) return call_fail(call);
     fill_launch(&run, &inputs);
     /* The launch records why, and starts nothing. */
@@ -115,15 +120,21 @@ static int run(struct call *call) {
         return EXIT_NOT_FOUND;
     }
     int status = start(&run);
-    files_drop_outputs(&run.files, &run.skill);
+    files_drop_outputs(&run.files);
     return status;
 }
+
+static const struct option options[] = {
+    LAUNCH_OPTIONS,
+    {"output", "DIR", "also let the skill read and write this folder, for its results"},
+    {0},
+};
 
 const struct command command_skill_run = {
     .name = "skill run",
     .usage = "[OPTION...] DIR [-- ARG...]",
     .summary = "Run a skill with only what it declares",
-    .options = launch_options,
+    .options = options,
     .min_arguments = 1,
     .max_arguments = SIZE_MAX,
     .run = run,

@@ -238,7 +238,8 @@ bool fetch_perform(struct fetch *fetch) {
     if (fetch->save_path &&
         !download_open(&download, fetch->save_path, &fetch->arena, &fetch->err)) {
         fetch->reason = REASON_SAVE_FAILED;
-        return error_hint(&fetch->err, "%s", reason_info[REASON_SAVE_FAILED].next_step);
+        return error_hint(&fetch->err, "name a path that the run may write: for a skill, one under "
+                                       "permissions.filesystem or --output");
     }
     for (unsigned redirects = 0;; redirects++) {
         struct str location;

@@ -91,9 +91,10 @@ static void share_below(struct skill_files *files, const char *real, bool writes
     }
 }
 
-static void share_argument(struct skill_files *files, struct skill *skill, size_t index,
-                           const char *value, const struct layout *bounds) {
-    const struct file_claim *claim = &skill->manifest.files.items[index];
+/* The claim's parameter is the option that gave the value. */
+static void share_argument(struct skill_files *files, struct skill *skill,
+                           const struct file_claim *claim, const char *value,
+                           const struct layout *bounds) {
     struct arena *arena = skill->arena;
     const char *path = path_absolute(arena, files->shares.start, value);
     const char *real = path ? real_place(arena, path) : NULL;
@@ -108,7 +109,8 @@ static void share_argument(struct skill_files *files, struct skill *skill, size_
         return;
     }
     if (!exists)
-        files->outputs[index] = (struct output){real, means_folder(claim->parameter, value)};
+        ARENA_PUSH(arena, &files->outputs,
+                   (struct output){real, means_folder(claim->parameter, value)});
     struct strings *list = claim->writes ? &files->shares.writes : &files->shares.reads;
     ARENA_PUSH(arena, list, path);
     share_below(files, real, claim->writes, bounds);
@@ -119,21 +121,26 @@ bool files_plan(struct skill_files *files, struct skill *skill, const struct inp
     const struct manifest *manifest = &skill->manifest;
     ARENA_PUSH(skill->arena, &files->shares.reads, skill->folder);
     ARENA_PUSH(skill->arena, &files->shares.protects, skill->folder);
-    files->outputs = arena_alloc(skill->arena, manifest->files.count, sizeof *files->outputs);
     share_runtime(files, skill);
     for (size_t i = 0; i < manifest->files.count; i++) {
         const char *value = inputs_value(inputs, manifest, manifest->files.items[i].parameter);
         if (!value || !*value) continue;
         if (!bounds.plan.steps.count && !layout_make(&bounds, err)) return false;
-        share_argument(files, skill, i, value, &bounds);
+        share_argument(files, skill, &manifest->files.items[i], value, &bounds);
     }
+    if (!files->results) return true;
+    if (!bounds.plan.steps.count && !layout_make(&bounds, err)) return false;
+    struct stat status;
+    if (stat(files->results, &status) == 0 && !S_ISDIR(status.st_mode))
+        return error_set(err, "%s is not a folder; name one with --output", files->results);
+    share_argument(files, skill, &(struct file_claim){"output", true, 1},
+                   arena_printf(skill->arena, "%s/", files->results), &bounds);
     return true;
 }
 
-bool files_make_outputs(struct skill_files *files, const struct skill *skill, struct error *err) {
-    for (size_t i = 0; i < skill->manifest.files.count; i++) {
-        struct output *output = &files->outputs[i];
-        if (!output->path) continue;
+bool files_make_outputs(struct skill_files *files, struct error *err) {
+    for (size_t i = 0; i < files->outputs.count; i++) {
+        struct output *output = &files->outputs.items[i];
         output->was_made = (output->is_folder ? mkdir(output->path, 0777)
                                               : mknod(output->path, S_IFREG | 0666, 0)) == 0;
         if (!output->was_made && errno != EEXIST)
@@ -142,9 +149,9 @@ bool files_make_outputs(struct skill_files *files, const struct skill *skill, st
     return true;
 }
 
-void files_drop_outputs(const struct skill_files *files, const struct skill *skill) {
-    for (size_t i = 0; i < skill->manifest.files.count; i++) {
-        const struct output *output = &files->outputs[i];
+void files_drop_outputs(const struct skill_files *files) {
+    for (size_t i = 0; i < files->outputs.count; i++) {
+        const struct output *output = &files->outputs.items[i];
         struct stat status;
         if (!output->was_made || lstat(output->path, &status) != 0) continue;
         if (S_ISDIR(status.st_mode)) rmdir(output->path);

@@ -8,21 +8,24 @@
 struct skill_files {
     struct shares shares;
     const char *runtime; /* The program that runs the entry. NULL: it is not installed. */
-    struct output {
-        const char *path;
-        bool is_folder, was_made;
-    } * outputs; /* One for each of the manifest's files. The path is set if it does not exist. */
+    const char *results; /* A folder that the user gives beside those. Absolute, or NULL. */
+    struct {
+        struct output {
+            const char *path;
+            bool is_folder, was_made;
+        } * items;
+        size_t count;
+    } outputs; /* The writable paths that do not exist. */
 };
 
 /* The name of the skill's runtime, as a program. */
 const char *files_runtime_name(const struct manifest *manifest);
-/* Set shares.start first. bounds says how a plain run under the profile would be laid out, and is
- * made only if needed. A path that such a run could not
- * read or write gets a remark that stops the skill. */
+/* Set shares.start and results first. bounds says how a plain run under the profile would be laid
+ * out, and is made only if needed. A path that such a run could not read or write gets a remark
+ * that stops the skill. */
 MUST_USE bool files_plan(struct skill_files *files, struct skill *skill,
                          const struct inputs *inputs, struct layout bounds, struct error *err);
 /* A mount needs something to cover, so an output that does not exist is made, empty. */
-MUST_USE bool files_make_outputs(struct skill_files *files, const struct skill *skill,
-                                 struct error *err);
+MUST_USE bool files_make_outputs(struct skill_files *files, struct error *err);
 /* Removes those that are still empty. */
-void files_drop_outputs(const struct skill_files *files, const struct skill *skill);
+void files_drop_outputs(const struct skill_files *files);

@@ -39,6 +39,18 @@ static bool check_size(struct reader *reader, const yaml_node_t *node) {
 
 static void note_slip(struct reader *reader, const yaml_node_t *name, const struct key *keys) {
     struct manifest *manifest = reader->root;
+    static const char *const homes[][2] = {
+        {"permissions", "execution.permissions"},
+        {"argsSchema", "execution.argsSchema"},
+        {"network", "execution.permissions.network"},
+        {"networkMode", "execution.permissions.networkMode"},
+        {"filesystem", "execution.permissions.filesystem"},
+        {"credentials", "execution.credentials"},
+    }; /* With a wrong indent, a skill would get more, or less, than its author meant. */
+    for (size_t i = 0; i < COUNT(homes) && manifest->slips.count < ITEMS_MAX; i++)
+        if (str_ieq(text_of(name), str_of(homes[i][0])))
+            ARENA_PUSH(reader->arena, &manifest->slips,
+                       (struct slip){homes[i][0], homes[i][1], line_of(name)});
     for (; keys->name && manifest->slips.count < ITEMS_MAX; keys++)
         if (strlen(keys->name) > 5 && str_distance(text_of(name), str_of(keys->name)) <= 2)
             ARENA_PUSH(

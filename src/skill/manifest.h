@@ -84,7 +84,7 @@ struct manifest {
 };
 
 /* bytes is the start of the file, in any encoding that text_decode_file reads, and path its name in
- * errors. It checks each value alone; skill/review.h checks them against each other. */
+ * errors. It checks each value alone; skill_review checks them against each other. */
 MUST_USE bool manifest_parse(struct manifest *manifest, const char *path, struct str bytes,
                              struct arena *arena, struct error *err);
 /* NULL if there is none of that name. */

@@ -39,6 +39,7 @@ struct skill {
         size_t count;
     } remarks;
     size_t script_count;
+    bool wants_results_folder; /* Some script looks for the folder of `--output`. */
 };
 
 /* path is the folder, or its SKILL.md. */

@@ -100,6 +100,8 @@ static void review_script(struct review *review, const char *path, const char *n
     screen_script(&query, name, language, buf_view(&text), &ignored);
     review->knows_helper |=
         strstr(buf_text(&text), "_FETCH") || strstr(buf_text(&text), "agentvis-broker-fetch");
+    skill->wants_results_folder |= strstr(buf_text(&text), "AGENTVIS_DELIVERABLE_DIR") ||
+                                   strstr(buf_text(&text), "AGENTVIS_WORKDIR");
     if (language != LANGUAGE_SHELL && skill->manifest.entry)
         review_references(skill, name, language, buf_view(&text));
     if (text.len > SCREEN_SCRIPT_MAX)

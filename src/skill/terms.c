@@ -23,7 +23,7 @@ bool terms_lend(const struct skill *skill, const struct credential *credential) 
            credential->env && strings_have(&skill->manifest.variables, str_of(credential->env));
 }
 
-static struct env_rules narrow_environment(const struct skill *skill) {
+static struct env_rules narrow_environment(const struct skill *skill, const char *results) {
     const struct manifest *manifest = &skill->manifest;
     struct arena *arena = skill->arena;
     struct env_rules rules = {.strict = true};
@@ -33,19 +33,24 @@ static struct env_rules narrow_environment(const struct skill *skill) {
     const char *path = getenv("PATH");
     /* Skills only check that the token is there. The socket needs none: no one else reaches it. */
     const char *broker[] = {"AGENTVIS_BROKER_MODE=explicit", "AGENTVIS_BROKER_PIPE=@" FETCH_SOCKET,
-                            "AGENTVIS_BROKER_TOKEN=none", "AGENTVIS_NETWORK_DIRECT_ACCESS=blocked"};
+                            "AGENTVIS_BROKER_TOKEN=none", "AGENTVIS_NETWORK_DIRECT_ACCESS=blocked",
+                            "AGENTVIS_NETWORK_BROKER_MODE=required"};
     for (size_t i = 0; manifest->broker_only.value && i < COUNT(broker); i++)
         ARENA_PUSH(arena, &rules.set, broker[i]);
     ARENA_PUSH(arena, &rules.set,
                arena_printf(arena, "PATH=%s:" OWN_FOLDER "/bin", path ? path : "/usr/bin:/bin"));
     ARENA_PUSH(arena, &rules.set,
                arena_printf(arena, "AGENTVIS_SKILL_PACKAGE_DIR=%s", skill->folder));
+    if (results) {
+        ARENA_PUSH(arena, &rules.set, arena_printf(arena, "AGENTVIS_WORKDIR=%s", results));
+        ARENA_PUSH(arena, &rules.set, arena_printf(arena, "AGENTVIS_DELIVERABLE_DIR=%s", results));
+    }
     const struct strings *own = &skill->profile->confinement.env.set;
     for (size_t i = 0; i < own->count; i++) ARENA_PUSH(arena, &rules.set, own->items[i]);
     return rules;
 }
 
-void terms_narrow(const struct skill *skill, struct profile *profile) {
+void terms_narrow(const struct skill *skill, const char *results, struct profile *profile) {
     struct credentials kept = {0};
     for (size_t i = 0; i < profile->credentials.count; i++) {
         struct credential *copy = arena_alloc(skill->arena, 1, sizeof *copy);
@@ -57,7 +62,7 @@ void terms_narrow(const struct skill *skill, struct profile *profile) {
     narrow.mode = terms_mode(skill);
     narrow.desktop = confinement_shows_desktop(&profile->confinement) &&
                      manifest_wants_desktop(&skill->manifest);
-    narrow.env = narrow_environment(skill);
+    narrow.env = narrow_environment(skill, results);
     narrow.files.mode = FILES_WORKSPACE_ONLY;
     narrow.files.write = narrow.files.show = narrow.sockets = (struct strings){0};
     profile->confinement = narrow;

@@ -4,8 +4,9 @@
 #include "broker/lender.h"
 #include "skill/skill.h"
 
-/* Narrows the profile that the skill was reviewed under. The files are in skill/files.h. */
-void terms_narrow(const struct skill *skill, struct profile *profile);
+/* Narrows the profile that the skill was reviewed under. The files are in skill/files.h;
+ * results is the folder of `--output`, or NULL. */
+void terms_narrow(const struct skill *skill, const char *results, struct profile *profile);
 /* Offers the credentials that the skill declares to its fetch helper. */
 void terms_offer(const struct skill *skill, struct lender *lender);
 /* The mode that the skill runs in. */

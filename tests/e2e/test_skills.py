@@ -349,3 +349,31 @@ def test_a_broken_manifest_is_explained(postern, text, words):
     skill = postern.write("skill/SKILL.md", text).parent
     assert words in postern("skill", "check", skill, status=1).stderr
     assert words in run_skill(postern, skill, status=125).stderr
+
+
+def test_a_skill_saves_its_results_only_where_the_user_gives_a_folder(postern, home):
+    postern.write("work/private", "mine")
+    skill = make_skill(postern, 'cat private; echo made >"${AGENTVIS_DELIVERABLE_DIR:-.}/a.txt"',
+                       permissions=OFFLINE)
+    said = run_skill(postern, skill, status=1).stderr
+    assert "add --output DIR" in said and "filesystem.write" not in said
+    assert run_skill(postern, skill, flags=["--output", "results"]).stdout == ""
+    assert (home / "work/results/a.txt").read_text() == "made\n"
+    assert "not a folder" in run_skill(postern, skill, flags=["--output", "private"],
+                                       status=125).stderr
+    postern.folder(".ssh")
+    assert "skill_conflict" in run_skill(postern, skill, flags=["--output", home / ".ssh"],
+                                         status=126).stderr
+
+
+def test_check_points_out_a_key_with_the_wrong_indent(postern):
+    skill = make_skill(postern, top={"permissions": OFFLINE})
+    assert "Did you mean execution.permissions?" in postern("skill", "check", skill).stdout
+
+
+def test_a_skills_name_keeps_the_logs_columns_in_line(postern):
+    run_skill(postern, make_skill(postern, "exit 7", top={"name": "github-repo"},
+                                  permissions=BROKER_ONLY), status=7)
+    header, started, diagnostic = postern("audit", "list").stdout.splitlines()
+    assert header.index("STATUS") == started.index(" 7 ") + 1
+    assert header.index("REASON") == diagnostic.index("broker_unused")
