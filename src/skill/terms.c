@@ -32,8 +32,9 @@ static struct env_rules narrow_environment(const struct skill *skill, const char
             ARENA_PUSH(arena, &rules.pass, manifest->variables.items[i]);
     const char *path = getenv("PATH");
     /* Skills only check that the token is there. The socket needs none: no one else reaches it. */
-    const char *broker[] = {"AGENTVIS_BROKER_MODE=explicit", "AGENTVIS_BROKER_PIPE=@" FETCH_SOCKET,
-                            "AGENTVIS_BROKER_TOKEN=none", "AGENTVIS_NETWORK_DIRECT_ACCESS=blocked",
+    const char *broker[] = {"AGENTVIS_BROKER_MODE=explicit",
+                            ("AGENTVIS_BROKER_PIPE=@" FETCH_SOCKET), "AGENTVIS_BROKER_TOKEN=none",
+                            "AGENTVIS_NETWORK_DIRECT_ACCESS=blocked",
                             "AGENTVIS_NETWORK_BROKER_MODE=required"};
     for (size_t i = 0; manifest->broker_only.value && i < COUNT(broker); i++)
         ARENA_PUSH(arena, &rules.set, broker[i]);
