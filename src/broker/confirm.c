@@ -133,7 +133,16 @@ static void confirm_free(struct filter *filter) {
     free(self);
 }
 
-static void scan_url(struct confirm *self) {
+/* The first header from `at` that is searched, or the count of headers. */
+static size_t next_header(const struct passage *passage, size_t at) {
+    const struct http_head *head = passage->request.head;
+    while (at < head->count && (head->fields[at].value.len < SECRET_DISTINCT_MIN ||
+                                !concern_searches(passage->client->profile, &head->fields[at])))
+        at++;
+    return at;
+}
+
+static void scan_head(struct confirm *self) {
     struct str target = self->passage->request.target, path = url_path(target);
     const struct findings *findings = scanner_findings(self->scanner);
     scanner_feed_whole(self->scanner, path);
@@ -144,6 +153,9 @@ static void scan_url(struct confirm *self) {
     }
     self->passage->path_has_secret = findings->count;
     if (target.len > path.len) scanner_feed_whole(self->scanner, str_skip(target, path.len));
+    const struct http_head *head = self->passage->request.head;
+    for (size_t at = 0; (at = next_header(self->passage, at)) < head->count; at++)
+        scanner_feed_whole(self->scanner, head->fields[at].value);
     self->url_count = findings->count;
 }
 
@@ -163,7 +175,7 @@ static bool start_scanner(struct confirm *self) {
         if (newest) hold(self->scanner, newest->session_token);
         edition_drop(newest);
     }
-    scan_url(self);
+    scan_head(self);
     struct str coding = request_header(&passage->request, STR("Content-Encoding"));
     if (str_ieq(coding, STR("deflate"))) scanner_expect_zlib(self->scanner);
     else if (self->has_body && coding.len && !str_iin(coding, "gzip x-gzip identity aws-chunked"))
@@ -183,7 +195,9 @@ bool confirm_add_filter(struct filter **chain, struct passage *passage) {
     found.has_body =
         request->head->framing != FRAMING_NONE && request->head->content_length &&
         (scans || wants(passage, CATEGORY_UPLOAD) || wants(passage, CATEGORY_REMOTE_DESTRUCTIVE));
-    bool is_ready = !scans || (!found.has_body && request->target.len < SECRET_DISTINCT_MIN) ||
+    bool is_ready = !scans ||
+                    (!found.has_body && request->target.len < SECRET_DISTINCT_MIN &&
+                     next_header(passage, 0) == request->head->count) ||
                     start_scanner(&found);
     raise_kinds(&found);
     if (!found.has_body) raise_findings(&found);

@@ -34,6 +34,7 @@ struct passage {
     uint64_t bytes_in, bytes_out;
     struct ip address;
     bool has_address;
+    bool is_unreached; /* No connection to the origin could be made. */
 
     /* The rest is private. */
     struct lookup lookup;
@@ -70,6 +71,12 @@ static inline bool gate_has_failed(const struct passage *passage) {
     enum reason reason = passage->judgement.verdict.reason;
     return passage->is_judged && reason != REASON_ALLOWED && reason != REASON_DIRECT_GRANTED;
 }
+/* Whether a tunnel has delivered a refusal that a person can lift. It should then end, so that a
+ * retry asks the tunnel's question again and not one of its own. */
+static inline bool gate_wants_new_tunnel(const struct passage *tunnel) {
+    return tunnel->judgement.lift && tunnel->inner_count;
+}
+
 /* Whether the grant that let it in has ended, which wakes its task. It must then be cut. */
 bool gate_is_revoked(struct passage *passage);
 /* Records the outcome. */

@@ -1,8 +1,13 @@
-/* The forms of `explain` that judge a command. Each returns the exit status. */
+/* The parts of `explain`. Those that judge a command return the exit status. */
 #pragma once
 
 #include "cli/command.h"
+#include "policy/request.h"
 
 int explain_command(struct call *call, const struct profile *profile);
 /* Answers the pre-tool-use event of an agent, which is on stdin. */
 int explain_hook(struct call *call, const struct profile *profile);
+
+/* If a stored grant of --subject lifts the refusal, puts it in the request's leave and sets *id. */
+MUST_USE bool explain_find_grant(struct call *call, enum lift lift, struct request *request,
+                                 const char **id);

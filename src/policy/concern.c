@@ -87,6 +87,18 @@ struct concern concern_of_finding(const struct profile *profile, const struct re
     return concern;
 }
 
+bool concern_searches(const struct profile *profile, const struct http_field *field) {
+    /* Referer repeats a URL that was searched, and a browser's WebSocket logs in by its protocol.
+     */
+    struct str words = STR("auth key token secret cookie session signature credential password jwt "
+                           "referer websocket");
+    while (words.len)
+        if (str_ifind(field->name, str_take(&words, ' ')) != SIZE_MAX) return false;
+    for (size_t i = 0; i < profile->credentials.count; i++)
+        if (str_ieq(field->name, str_of(profile->credentials.items[i]->header))) return false;
+    return true;
+}
+
 struct verdict policy_preview(const struct profile *profile, const struct request *request,
                               struct verdict allowed) {
     struct concern concerns[FINDINGS_MAX + 4] = {concern_of_destruction(request, STR(""))};

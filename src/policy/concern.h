@@ -26,6 +26,9 @@ struct concern concern_of_destruction(const struct request *request, struct str 
 struct concern concern_of_finding(const struct profile *profile, const struct request *request,
                                   const struct finding *finding, bool is_in_url, struct str start);
 
+/* Whether a header is searched for secrets. One with which a client may log in is not. */
+bool concern_searches(const struct profile *profile, const struct http_field *field);
+
 /* The verdict on what the method and the URL alone give away, for a request that the rules allow.
  */
 struct verdict policy_preview(const struct profile *profile, const struct request *request,

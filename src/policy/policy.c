@@ -299,6 +299,8 @@ bool policy_lends(const struct credential *credential, const struct request *req
                       request))
         return false;
     /* The reply to TRACE is the request, credential and all. */
-    return request->protocol == PROTOCOL_HTTPS && rules_match(&credential->hosts, request, NULL) &&
-           !str_ieq(request->method, STR("TRACE")) && !str_ieq(request->method, STR("TRACK"));
+    struct str methods[REQUEST_METHODS_MAX];
+    for (size_t i = request_methods(request, methods); i-- > 0;)
+        if (str_iin(methods[i], "TRACE TRACK")) return false;
+    return request->protocol == PROTOCOL_HTTPS && rules_match(&credential->hosts, request, NULL);
 }

@@ -13,7 +13,9 @@ static const char always_passed[] =
     "PATH HOME USER LOGNAME SHELL TERM COLORTERM COLUMNS LINES NO_COLOR LANG LANGUAGE TZ";
 static const char of_desktop[] = "DISPLAY WAYLAND_DISPLAY XAUTHORITY DBUS_SESSION_BUS_ADDRESS "
                                  "SESSION_MANAGER PULSE_SERVER SSH_AUTH_SOCK SSH_AGENT_PID "
-                                 "SSH_ASKPASS GPG_AGENT_INFO TMUX STY";
+                                 "SSH_ASKPASS GPG_AGENT_INFO TMUX STY XDG_CURRENT_DESKTOP "
+                                 "DESKTOP_SESSION KDE_FULL_SESSION GNOME_DESKTOP_SESSION_ID "
+                                 "MATE_DESKTOP_SESSION_ID";
 static const char of_proxy[] = "HTTP_PROXY HTTPS_PROXY ALL_PROXY http_proxy https_proxy all_proxy";
 /* A proxy of the host's is out of reach, and its URL may hold a password. */
 static const char of_other_proxies[] =
@@ -119,6 +121,9 @@ struct strings environment_make(const struct environment_plan *plan, struct aren
     set_each(&variables, arena, "TMPDIR", SCRATCH_FOLDER);
     if (!confinement_shows_desktop(rules)) {
         set_each(&variables, arena, "BROWSER", OWN_FOLDER "/bin/show-url");
+        if (getenv("PATH")) /* For xdg-open, where the system has none. */
+            set_each(&variables, arena, "PATH",
+                     arena_printf(arena, "%s:" OWN_FOLDER "/bin", getenv("PATH")));
         set_each(&variables, arena, "TMUX_TMPDIR", SCRATCH_FOLDER); /* The host's server is shut. */
     }
     /* tar expects that root can give files away. */

@@ -78,6 +78,7 @@ static void add_run(struct layout *layout, enum file_mode mode, bool desktop) {
     layout_add(layout, MOUNT_OWN, OWN_FOLDER, "");
     layout_add(layout, MOUNT_EMPTY, SCRATCH_FOLDER, "700");
     layout_add_file(layout, "bin/show-url", str_of(browser), NULL);
+    layout_add_file(layout, "bin/xdg-open", str_of(browser), NULL);
     if (mode == FILES_WORKSPACE_ONLY) layout_add(layout, MOUNT_LINK, "/var/run", "/run");
 }
 

@@ -26,6 +26,7 @@ static bool fits(const struct approval *grant, const struct question *asked) {
         return false;
     if (grant->scope == SCOPE_RUN && given->asker.len && !is_askers) return false;
     if (asked->needs_tcp && !is_tcp(given)) return false;
+    if (!given->action.len) return true; /* One for a whole connection fits any request. */
     return (grant->scope != SCOPE_ONCE && !given->keeps_action) ||
            str_eq(given->action, asked->action);
 }
