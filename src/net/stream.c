@@ -9,6 +9,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "net/gather.h"
 #include "net/pipe.h"
 
 #define READ_MIN (4 * KIB)
@@ -45,6 +46,7 @@ static void drop_output(struct stream *stream) {
 
 void stream_free(struct stream *stream) {
     if (!stream) return;
+    gather_stop(stream);
     event_del(&stream->event);
     SSL_free(stream->tls);
     SSL_free(stream->outer);
@@ -261,6 +263,7 @@ static size_t write_some(struct stream *stream) {
         stream->piped -= len;
     }
     stream->sent += len;
+    gather_stop(stream);
     return len;
 }
 

@@ -28,6 +28,8 @@ struct stream {
     struct queue early; /* What was read before TLS began. */
     struct pipe *pipe;  /* Its bytes come after `out`. */
     size_t piped;
+    struct gather *gather;
+    uint64_t one_way_from; /* `received`, when we last sent. */
     struct event event;
 };
 
