@@ -19,27 +19,35 @@ void base64_encode(struct buf *out, struct str bytes) {
 }
 
 int base64_digit(char c) {
-    if (c >= 'A' && c <= 'Z') return c - 'A';
-    if (c >= 'a' && c <= 'z') return c - 'a' + 26;
-    if (char_is_digit(c)) return c - '0' + 52;
-    if (c == '+' || c == '-') return 62;
-    return c == '/' || c == '_' ? 63 : -1;
+    static const signed char values[] = {
+        /* From "+" to "z". */
+        62, -1, 62, -1, 63, 52, 53, 54, 55, 56, 57, 58, 59, 60, 61, -1, -1, -1, -1, -1,
+        -1, -1, 0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12, 13, 14, 15, 16, 17,
+        18, 19, 20, 21, 22, 23, 24, 25, -1, -1, -1, -1, 63, -1, 26, 27, 28, 29, 30, 31,
+        32, 33, 34, 35, 36, 37, 38, 39, 40, 41, 42, 43, 44, 45, 46, 47, 48, 49, 50, 51};
+    return c >= '+' && c <= 'z' ? (int)values[c - '+'] : -1;
 }
 
 bool base64_decode(struct buf *out, struct str text) {
     while (text.len && text.ptr[text.len - 1] == '=') text.len--;
-    uint32_t bits = 0;
-    unsigned held = 0;
-    for (size_t i = 0; i < text.len; i++) {
-        int digit = base64_digit(text.ptr[i]);
-        if (digit < 0) return false;
-        bits = bits << 6 | (uint32_t)digit;
-        held += 6;
-        if (held < 8) continue;
-        held -= 8;
-        buf_add_char(out, (char)(bits >> held));
+    char piece[3 * 64 + 3];
+    int faults = 0;
+    for (struct str rest = text; rest.len && faults >= 0;) {
+        size_t len = 0;
+        for (; rest.len && len + 3 < sizeof piece; rest = str_skip(rest, 4)) {
+            uint32_t group = 0;
+            for (size_t i = 0; i < 4; i++) {
+                int digit = i < rest.len ? base64_digit(rest.ptr[i]) : 0;
+                faults |= digit;
+                group = group << 6 | (uint32_t)digit;
+            }
+            for (size_t i = 0; i < 3; i++) piece[len + i] = (char)(group >> (16 - 8 * i));
+            len += MIN(rest.len, 4) - 1;
+        }
+        buf_add(out, (struct str){piece, len});
     }
-    return text.len % 4 != 1 && !out->failed;
+    explicit_bzero(piece, sizeof piece);
+    return faults >= 0 && text.len % 4 != 1 && !out->failed;
 }
 
 void hex_encode(char *out, struct str bytes) {

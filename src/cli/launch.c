@@ -1,6 +1,8 @@
 #include "cli/launch.h"
 
 #include <errno.h>
+#include <malloc.h>
+#include <openssl/crypto.h>
 #include <stdio.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -37,6 +39,7 @@ struct run {
     struct witness witness;
     struct supervisor *supervisor;
     struct job job;
+    struct trust trust;
     struct masking masking;
 };
 
@@ -45,6 +48,7 @@ static bool open_service(struct run *run) {
     const struct launch *launch = run->launch;
     struct config *config = &launch->call->config;
     struct broker *broker = &run->service.broker;
+    OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL); /* Its tidying would only delay the exit. */
     if (!service_load_secrets(config, run->err)) return false;
     mask_text(&config->secrets, str_of(launch->subject), run->subject, sizeof run->subject - 1);
     launch_read_remotes(launch->profile, launch->workspace, &config->arena);
@@ -59,7 +63,8 @@ static bool open_service(struct run *run) {
     run->witness.store = &run->service.store;
     return service_open(&run->service, config, 1, JOURNAL_SIZE, run->err) &&
            (!run->blueprint.layout.has_ca ||
-            ca_create(&run->service.ca, PACKAGE_NAME " run", run->err));
+            (ca_create(&run->service.ca, PACKAGE_NAME " run", run->err) &&
+             trust_make(&run->trust, config, &run->service.ca, run->err)));
 }
 
 static void add_listeners(struct run *run) {
@@ -108,8 +113,7 @@ static bool connect_parts(struct run *run) {
     if (!hooks) lender_offer_all(&run->lender);
     else if (hooks->offer) hooks->offer(hooks, &run->lender);
     add_listeners(run);
-    return (!run->blueprint.layout.has_ca ||
-            trust_give(&run->sandbox, &call->config, &run->service.ca, run->err)) &&
+    return (!run->blueprint.layout.has_ca || trust_give(&run->trust, &run->sandbox, run->err)) &&
            broker_start(&run->service.broker, run->err) && supervise(run);
 }
 
@@ -191,6 +195,9 @@ int launch_run(const struct launch *launch) {
                       .sandbox = SANDBOX_NONE,
                       .witness = WITNESS_NEW,
                       .job = JOB_NONE};
+    /* Page faults are much of a start, so freed memory is kept for use. */
+    mallopt(M_MMAP_THRESHOLD, (int)(4 * MIB));
+    mallopt(M_TRIM_THRESHOLD, (int)(8 * MIB));
     hex_random(run.id, sizeof run.id);
     run.witness.bin = (struct trash_bin){config->state_dir, run.id, config->trash.retention_ms,
                                          config->trash.max_size};
@@ -207,6 +214,7 @@ int launch_run(const struct launch *launch) {
     summary_print(&run.witness.summary);
     if (!has_stopped) _exit(status); /* The journals are complete, and outlive the process. */
     service_close(&run.service);
+    trust_free(&run.trust);
     capture_free(&run.capture);
     consents_free(&run.witness.consents);
     lender_free(&run.lender);

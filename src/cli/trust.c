@@ -17,27 +17,36 @@ static void add_roots(struct buf *bundle, const char *path) {
         buf_add_char(bundle, '\n');
 }
 
-bool trust_give(const struct sandbox *sandbox, const struct config *config, const struct ca *ca,
+bool trust_make(struct trust *trust, const struct config *config, const struct ca *ca,
                 struct error *err) {
     AUTO(arena_free) struct arena arena = {0};
-    AUTO(buf_free) struct buf extra = buf_with_limit(BUNDLE_MAX);
-    AUTO(buf_free) struct buf bundle = buf_with_limit(BUNDLE_MAX);
     struct strings systems = layout_system_bundles(&arena);
     const char *chosen = getenv("SSL_CERT_FILE");
-    ca_write_certificate(ca, &extra);
-    add_roots(&extra, config->upstream_ca);
-    add_roots(&extra, getenv("NODE_EXTRA_CA_CERTS"));
-    buf_add(&bundle, buf_view(&extra));
-    add_roots(&bundle, chosen ? chosen : systems.count ? systems.items[0] : NULL);
-    AUTO(buf_free) struct buf java = buf_with_limit(BUNDLE_MAX);
-    AUTO(buf_free) struct buf nss = buf_with_limit(BUNDLE_MAX);
+    trust->extra = trust->bundle = trust->java = trust->nss = buf_with_limit(BUNDLE_MAX);
+    ca_write_certificate(ca, &trust->extra);
+    add_roots(&trust->extra, config->upstream_ca);
+    add_roots(&trust->extra, getenv("NODE_EXTRA_CA_CERTS"));
+    buf_add(&trust->bundle, buf_view(&trust->extra));
+    add_roots(&trust->bundle, chosen ? chosen : systems.count ? systems.items[0] : NULL);
     /* With no Java in sight, the run's CA alone is enough, and far quicker. */
-    trust_store_java(&java, buf_view(layout_java_stores(&arena).count ? &bundle : &extra));
-    trust_store_nss(&nss, ca);
-    if (extra.failed || bundle.failed || java.failed || nss.failed)
-        return error_set(err, "cannot make the bundle of roots");
-    return sandbox_give(sandbox, OWN_CA, buf_view(&extra), err) &&
-           sandbox_give(sandbox, OWN_JAVA_STORE, buf_view(&java), err) &&
-           sandbox_give(sandbox, OWN_NSS_STORE, buf_view(&nss), err) &&
-           sandbox_give(sandbox, OWN_BUNDLE, buf_view(&bundle), err);
+    trust_store_java(&trust->java,
+                     buf_view(layout_java_stores(&arena).count ? &trust->bundle : &trust->extra));
+    trust_store_nss(&trust->nss, ca);
+    return !(trust->extra.failed || trust->bundle.failed || trust->java.failed ||
+             trust->nss.failed) ||
+           error_set(err, "cannot make the bundle of roots");
+}
+
+bool trust_give(const struct trust *trust, const struct sandbox *sandbox, struct error *err) {
+    return sandbox_give(sandbox, OWN_CA, buf_view(&trust->extra), err) &&
+           sandbox_give(sandbox, OWN_JAVA_STORE, buf_view(&trust->java), err) &&
+           sandbox_give(sandbox, OWN_NSS_STORE, buf_view(&trust->nss), err) &&
+           sandbox_give(sandbox, OWN_BUNDLE, buf_view(&trust->bundle), err);
+}
+
+void trust_free(struct trust *trust) {
+    buf_free(&trust->extra);
+    buf_free(&trust->bundle);
+    buf_free(&trust->java);
+    buf_free(&trust->nss);
 }

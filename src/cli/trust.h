@@ -5,5 +5,13 @@
 #include "net/ca.h"
 #include "sandbox/sandbox.h"
 
-MUST_USE bool trust_give(const struct sandbox *sandbox, const struct config *config,
-                         const struct ca *ca, struct error *err);
+/* The files' contents. It starts zeroed. */
+struct trust {
+    struct buf extra, bundle, java, nss;
+};
+
+MUST_USE bool trust_make(struct trust *trust, const struct config *config, const struct ca *ca,
+                         struct error *err);
+MUST_USE bool trust_give(const struct trust *trust, const struct sandbox *sandbox,
+                         struct error *err);
+void trust_free(struct trust *trust);

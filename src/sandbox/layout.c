@@ -240,6 +240,9 @@ static bool guard_postern(struct layout *layout, struct error *err) {
     guard(layout, MOUNT_PROTECT, config->path);
     guard(layout, MOUNT_PROTECT, config->upstream_ca);
     guard(layout, MOUNT_PROTECT, config->certificate);
+    guard(layout, MOUNT_PROTECT, config->client_ca);
+    guard(layout, MOUNT_PROTECT, config->ca_certificate);
+    guard(layout, MOUNT_HIDE, config->state_dir_key); /* --state-dir may have named another. */
     if (config->key) guard_secret(layout, config->key);
     if (config->ca_key) guard_secret(layout, config->ca_key);
     guard_command(layout, &config->notify, false);

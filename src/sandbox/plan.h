@@ -10,7 +10,7 @@
 #define FETCH_HELPER OWN_FOLDER "/bin/postern-fetch"
 #define FETCH_HELPER_ALIAS OWN_FOLDER "/bin/agentvis-broker-fetch"
 #define FETCH_SOCKET "postern-fetch" /* An abstract name, in the run's own network. */
-#define SPARE_FOLDER ".spare" /* In OWN_FOLDER. */
+#define SPARE_FOLDER ".spare"        /* In OWN_FOLDER. */
 /* A folder with more entries is not copied entry by entry. */
 #define COPIED_ENTRIES_MAX 512
 

@@ -11,6 +11,7 @@
 struct trail trail_follow(struct arena *arena, const char *path) {
     struct trail trail = {.type = S_IFDIR};
     const char *at = "/";
+    if (access(path, F_OK) != 0) return trail; /* Most that are asked about do not exist. */
     for (struct str rest = str_of(path); rest.len;) {
         struct str part = str_take(&rest, '/');
         if (str_eq(part, STR(".."))) at = path_parent(arena, at);

@@ -71,7 +71,7 @@ def test_a_config_reads_the_same_however_it_was_saved(postern, saved):
     ("workers: 1\nlisen: 3128", 2, "listen"),
     ("workers: 1\nworkers: 2", 2, "workers"),
     ("profiles:\n  default:\n    network:\n      allow_ranges: [10.0.0.0/33]", 4, "10.0.0.0/33"),
-    ("parent: {url: 'http://proxy:1'}", 1, "parent"),
+    ("parent: {url: 'ftp://proxy:1'}", 1, "http"),
     ("tls:\n  upstream_ca: missing.pem", 2, "missing.pem"),
     ("credentials:\n- id: a\n  hosts: [a.org]\n  from: {file: missing}", 4, "No such file"),
     ("credentials:\n- id: a\n  hosts: [a.org]\n  from: {env: UNSET}", 4, "export it"),
