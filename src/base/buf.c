@@ -26,6 +26,8 @@ static bool reserve(struct buf *buf, size_t more) {
     return true;
 }
 
+void buf_expect(struct buf *buf, size_t more) { reserve(buf, MIN(more, buf->limit - buf->len)); }
+
 void buf_add(struct buf *buf, struct str s) {
     if (!reserve(buf, s.len)) return;
     if (s.len) memcpy(buf->data + buf->len, s.ptr, s.len);

@@ -18,6 +18,8 @@ static inline struct str buf_view(const struct buf *buf) {
     return (struct str){buf_text(buf), buf->len};
 }
 
+/* Makes room for about so many more bytes, as far as the limit allows, to save growing by steps. */
+void buf_expect(struct buf *buf, size_t more);
 void buf_add(struct buf *buf, struct str s);
 void buf_add_char(struct buf *buf, char c);
 PRINTF(2, 3) void buf_printf(struct buf *buf, const char *format, ...);

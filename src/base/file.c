@@ -44,6 +44,8 @@ void dir_close(DIR **dir) {
 bool file_read(const char *path, struct buf *out, struct error *err) {
     AUTO(fd_close) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
     if (fd < 0) return error_sys(err, errno, "cannot open %s", path);
+    struct stat info;
+    if (fstat(fd, &info) == 0) buf_expect(out, (size_t)info.st_size);
     if (fd_read_all(fd, out)) return true;
     if (errno == EFBIG)
         return error_set(err, "%s is over the limit of %zu KiB", path, out->limit / KIB);

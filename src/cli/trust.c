@@ -13,8 +13,9 @@
 static void add_roots(struct buf *bundle, const char *path) {
     AUTO(buf_free) struct buf raw = buf_with_limit(BUNDLE_MAX / 4);
     struct error ignored;
-    if (path && file_read(path, &raw, &ignored) && text_decode_file(bundle, buf_view(&raw)))
-        buf_add_char(bundle, '\n');
+    if (!path || !file_read(path, &raw, &ignored)) return;
+    buf_expect(bundle, raw.len + 1);
+    if (text_decode_file(bundle, buf_view(&raw))) buf_add_char(bundle, '\n');
 }
 
 bool trust_make(struct trust *trust, const struct config *config, const struct ca *ca,

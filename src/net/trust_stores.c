@@ -54,6 +54,7 @@ static bool take_certificate(struct str *pem, struct buf *der) {
 void trust_store_java(struct buf *out, struct str pem) {
     AUTO(buf_free) struct buf text = buf_with_limit(out->limit);
     AUTO(buf_free) struct buf der = buf_with_limit(DER_MAX);
+    buf_expect(&text, pem.len);
     buf_add(&text, STR(JKS_SALT));
     size_t start = text.len, count = 0;
     add_number(&text, JKS_MAGIC, 4);
@@ -73,6 +74,7 @@ void trust_store_java(struct buf *out, struct str pem) {
     if (text.failed) return;
     put_number(text.data + start + 8, count, 4);
     unsigned char digest[SHA_DIGEST_LENGTH];
+    buf_expect(out, text.len + sizeof digest);
     buf_add(out, str_skip(buf_view(&text), start));
     buf_add(out, sha1(buf_view(&text), digest));
 }
