@@ -88,11 +88,18 @@ int caller_take(struct caller *caller, int fd) {
     return process < 0 ? -1 : (int)syscall(SYS_pidfd_getfd, process, fd, 0);
 }
 
+/* In one call, since most callers need no more of /proc. */
+static int open_link(const struct caller *caller, const char *name, int fd) {
+    char path[64];
+    int len = snprintf(path, sizeof path, "/proc/%u/%s", caller->call.pid, name);
+    if (fd >= 0) snprintf(path + len, sizeof path - (size_t)len, "/%d", fd);
+    return open(path, O_PATH | O_CLOEXEC);
+}
+
 static int open_start(struct caller *caller, int at) {
-    char name[32] = "cwd";
-    if (at != AT_FDCWD) snprintf(name, sizeof name, "fd/%d", at);
-    int fd = openat(caller_folder(caller), name, O_PATH | O_CLOEXEC);
-    return fd >= 0 || at == AT_FDCWD ? fd : caller_take(caller, at);
+    if (at == AT_FDCWD) return open_link(caller, "cwd", -1);
+    int fd = at < 0 ? -1 : open_link(caller, "fd", at);
+    return fd >= 0 ? fd : caller_take(caller, at);
 }
 
 /* "self" would mean postern here. Programs use this form for a socket whose path is too long. */
@@ -124,7 +131,7 @@ int caller_open(struct caller *caller, int at, const char *path, int flags) {
         snprintf(whole + strlen(whole), PATH_MAX, "/%s", path);
         path = whole;
     }
-    if (caller->root < 0) caller->root = openat(caller_folder(caller), "root", O_PATH | O_CLOEXEC);
+    if (caller->root < 0) caller->root = open_link(caller, "root", -1);
     return open_resolved(caller->root, path, (unsigned)flags, RESOLVE_IN_ROOT);
 }
 

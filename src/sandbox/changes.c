@@ -57,6 +57,7 @@ struct snapshot changes_snapshot(const struct strings *paths, struct arena *aren
 }
 
 /* Each command is listed as its key, a line feed and its value. */
+/* NOLINTNEXTLINE(misc-no-recursion): DEPTH_MAX bounds it. */
 static void list_json(json_t *value, const char *key, unsigned depth, struct arena *arena,
                       struct strings *commands) {
     const char *name;

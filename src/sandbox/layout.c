@@ -198,7 +198,8 @@ static void guard_secret(struct layout *layout, const char *path) {
 static void guard_command(struct layout *layout, const struct strings *command, bool is_secret) {
     for (size_t i = 0; i < command->count; i++) {
         const char *path = path_absolute(layout->arena, "/", command->items[i]);
-        struct trail trail = trail_follow(layout->arena, path ? path : "/");
+        if (!path) continue;
+        struct trail trail = trail_follow(layout->arena, path);
         /* One that is missing may be no file's name at all, so it is only watched. */
         if (!trail.end && command->items[i][0] == '/')
             ARENA_PUSH(layout->arena, &layout->watched, path);

@@ -88,12 +88,13 @@ static int find(const struct builder *builder, const char *path) {
 }
 
 static bool make_name(int folder, const char *name, mode_t type, const char *link) {
-    if (S_ISLNK(type)) return symlinkat(link, folder, name) == 0;
+    if (S_ISLNK(type)) return link && symlinkat(link, folder, name) == 0;
     return (S_ISDIR(type) ? mkdirat(folder, name, 0755)
                           : mknodat(folder, name, S_IFREG | 0644, 0)) == 0;
 }
 
 /* Makes what is missing of the path, if that part lies in a file system of ours. */
+/* NOLINTNEXTLINE(misc-no-recursion): each call is for a shorter path. */
 static int find_or_make(struct builder *builder, const char *path, mode_t type, const char *link) {
     int found = find(builder, path);
     if (found >= 0 || errno != ENOENT) return found;
@@ -201,7 +202,7 @@ static bool take_step(struct builder *builder, const struct mount_step *step) {
     case MOUNT_OWN:
         /* A file of ours stands in for one that the host may lack. */
         return put(builder, copy_own(builder, step->source), step->path) ||
-               (*step->source && errno == ENOENT);
+               (str_of(step->source).len && errno == ENOENT);
     case MOUNT_SPARE:
         return put(builder, copy_tree(builder->own, SPARE_FOLDER, 0), step->path) ||
                errno == ENOENT;

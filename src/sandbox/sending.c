@@ -102,21 +102,21 @@ static void payload_free(struct payload *payload) {
     for (size_t i = 0; i < payload->fd_count; i++) fd_close(&payload->fds[i]);
 }
 
-static bool send_copy(const struct sending *sending, struct caller *caller, bool blocks) {
-    AUTO(payload_free) struct payload payload = {0};
-    if (!payload_read(&payload, &sending->theirs, caller) || !caller_waits(caller)) {
+static bool send_copy(const struct sending *sending, struct caller *caller, struct payload *payload,
+                      bool blocks) {
+    if (!payload_read(payload, &sending->theirs, caller) || !caller_waits(caller)) {
         caller_fail(caller, errno);
         return true;
     }
     if (blocks && !caller->is_aside &&
-        (payload.len > DATA_AT_ONCE || (sending->flags & MSG_FASTOPEN)))
+        (payload->len > DATA_AT_ONCE || (sending->flags & MSG_FASTOPEN)))
         return false;
     struct msghdr message = {.msg_name = sending->address_len ? (void *)&sending->address : NULL,
                              .msg_namelen = sending->address_len,
-                             .msg_iov = &(struct iovec){payload.data, payload.len},
+                             .msg_iov = &(struct iovec){payload->data, payload->len},
                              .msg_iovlen = 1,
-                             .msg_control = payload.control_len ? payload.control : NULL,
-                             .msg_controllen = payload.control_len};
+                             .msg_control = payload->control_len ? payload->control : NULL,
+                             .msg_controllen = payload->control_len};
     int flags =
         (sending->flags & ~MSG_ZEROCOPY) | MSG_NOSIGNAL | (caller->is_aside ? 0 : MSG_DONTWAIT);
     ssize_t sent = sendmsg(sending->socket, &message, flags);
@@ -136,8 +136,13 @@ static bool send_copy(const struct sending *sending, struct caller *caller, bool
 
 bool sending_make(const struct sending *sending, struct caller *caller) {
     bool blocks = !(fcntl(sending->socket, F_GETFL) & O_NONBLOCK);
-    if (caller->call.data.nr != SYS_connect)
-        return send_copy(sending, caller, blocks && !(sending->flags & MSG_DONTWAIT));
+    if (caller->call.data.nr != SYS_connect) {
+        struct payload payload = {0};
+        bool is_made =
+            send_copy(sending, caller, &payload, blocks && !(sending->flags & MSG_DONTWAIT));
+        payload_free(&payload);
+        return is_made;
+    }
     if (blocks && !caller->is_aside) return false;
     if (caller_waits(caller))
         caller_return(caller,

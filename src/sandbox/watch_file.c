@@ -70,18 +70,18 @@ static void report(const struct supervisor *supervisor, int fd, const char *name
 
 static void note_write(const struct supervisor *supervisor, struct caller *caller,
                        const struct file_call *call, struct entry *target) {
-    AUTO(fd_close)
-    int file =
-        call->change == CHANGE_CREATE ? -1 : caller_open(caller, target->at, target->path, 0);
-    struct stat info;
-    if (file >= 0) {
-        if (is_read_only(file) && fstat(file, &info) == 0 && S_ISREG(info.st_mode))
-            report(supervisor, file, NULL);
-    } else if ((call->change != CHANGE_OPEN ||
-                (caller_argument(caller, call->flags_at) & O_CREAT)) &&
-               find_folder(caller, target) && !target->exists && is_read_only(target->folder)) {
-        report(supervisor, target->folder, target->name);
+    if (!find_folder(caller, target)) return;
+    if (!target->exists) {
+        if ((call->change != CHANGE_OPEN || (caller_argument(caller, call->flags_at) & O_CREAT)) &&
+            is_read_only(target->folder))
+            report(supervisor, target->folder, target->name);
+        return;
     }
+    if (call->change == CHANGE_CREATE || S_ISCHR(target->info.stx_mode)) return;
+    AUTO(fd_close) int file = caller_open(caller, target->at, target->path, 0);
+    struct stat info;
+    if (is_read_only(file) && fstat(file, &info) == 0 && S_ISREG(info.st_mode))
+        report(supervisor, file, NULL);
 }
 
 /* The errno with which the kernel keeps the name as it is, or 0. */

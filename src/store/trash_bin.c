@@ -23,6 +23,7 @@ struct known_folder {
 };
 
 /* It is noted before the first delete, which changes the times and may take the tag. */
+/* NOLINTNEXTLINE(misc-no-recursion): each call is for a shorter path. */
 static struct known_folder know_folder(struct trash_bin *bin, const char *path) {
     const struct known_folder *known = cache_get(&bin->folders, str_of(path));
     if (known) return *known;
