@@ -15,8 +15,8 @@ manualdir = $(docdir)/docs
 dist_manual_DATA = \
     docs/approvals.md docs/architecture.md docs/audit.md docs/clients.md docs/company.md \
     docs/console.md docs/console.png docs/credentials.md docs/files.md docs/install.md \
-    docs/limits.md docs/operations.md docs/proxy.md docs/refusals.md docs/run.md \
-    docs/screening.md docs/skills.md docs/threat-model.md
+    docs/limits.md docs/operations.md docs/performance.md docs/performance.svg docs/proxy.md \
+    docs/refusals.md docs/run.md docs/screening.md docs/skills.md docs/threat-model.md
 exampledir = $(docdir)/conf
 dist_example_DATA = conf/postern.yaml conf/shared.yaml
 bashdir = $(datadir)/bash-completion/completions
