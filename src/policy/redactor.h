@@ -17,7 +17,4 @@ struct redactor {
 /* Appends to *out what is now known to be safe, with "***" for each secret. With is_last it holds
  * nothing back, and may be used again. Without memory it marks *out as failed. */
 void redactor_feed(struct redactor *redactor, struct str piece, bool is_last, struct buf *out);
-static inline bool redactor_is_holding(const struct redactor *redactor) {
-    return redactor->window.len > redactor->passed;
-}
 void redactor_free(struct redactor *redactor);

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "policy/screener.h"
 
-bool screen_is_confirmation(enum reason reason) {
+static bool is_confirmation(enum reason reason) {
     return reason == REASON_UPLOAD_CONFIRMATION_REQUIRED ||
            reason == REASON_SENSITIVE_EGRESS_CONFIRMATION_REQUIRED ||
            reason == REASON_REMOTE_DESTRUCTIVE_CONFIRMATION_REQUIRED;
@@ -66,7 +66,7 @@ void screener_report(struct screener *screener, const struct screen_rule *rule,
     }
     if (invocation) {
         str_copy(finding.program, sizeof finding.program, invocation->program);
-        if (screen_is_confirmation(rule->reason) && str_in(invocation->program, "curl wget"))
+        if (is_confirmation(rule->reason) && str_in(invocation->program, "curl wget"))
             invocation_target(invocation, &finding.host, &finding.port);
     }
     if (query->observe) query->observe(query->arg, &finding);

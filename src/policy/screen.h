@@ -60,6 +60,5 @@ void screen_script(const struct screen_query *query, const char *file, enum lang
 /* By the file's #! line, or else its extension. */
 enum language screen_language(struct str path, struct str start);
 
-bool screen_is_confirmation(enum reason reason);
 /* Appends "FILE:LINE: PROGRAM: detail", less what is not known. It may be stored and shown. */
 void screen_describe(const struct screen_finding *finding, struct buf *out);

@@ -31,8 +31,9 @@ static const char of_caches[] = "XDG_CACHE_HOME GOCACHE GOMODCACHE npm_config_ca
 
 static struct str name_of(const char *variable) { return str_until(str_of(variable), "="); }
 
-void environment_set(struct strings *variables, struct arena *arena, struct str name,
-                     const char *value) {
+/* A value of NULL removes it. */
+static void set_variable(struct strings *variables, struct arena *arena, struct str name,
+                         const char *value) {
     size_t kept = 0;
     for (size_t i = 0; i < variables->count; i++)
         if (!str_eq(name_of(variables->items[i]), name))
@@ -44,7 +45,7 @@ void environment_set(struct strings *variables, struct arena *arena, struct str 
 static void set_each(struct strings *variables, struct arena *arena, const char *names,
                      const char *value) {
     for (struct str rest = str_of(names); rest.len;)
-        environment_set(variables, arena, str_take(&rest, ' '), value);
+        set_variable(variables, arena, str_take(&rest, ' '), value);
 }
 
 static bool holds_secret(const struct secrets *secrets, const char *variable) {
@@ -79,8 +80,8 @@ static void set_caches(struct strings *variables, struct arena *arena) {
         set_each(variables, arena, "PLAYWRIGHT_BROWSERS_PATH", browsers);
     for (struct str rest = str_of(of_caches); rest.len;) {
         struct str name = str_take(&rest, ' ');
-        environment_set(variables, arena, name,
-                        arena_printf(arena, CACHE_FOLDER "/%.*s", STR_ARG(name)));
+        set_variable(variables, arena, name,
+                     arena_printf(arena, CACHE_FOLDER "/%.*s", STR_ARG(name)));
     }
 }
 
@@ -134,7 +135,7 @@ struct strings environment_make(const struct environment_plan *plan, struct aren
     set_network(plan, &variables, arena);
     for (size_t i = 0; i < rules->env.set.count; i++) {
         struct str name = name_of(rules->env.set.items[i]);
-        environment_set(&variables, arena, name, name.ptr + name.len + 1);
+        set_variable(&variables, arena, name, name.ptr + name.len + 1);
     }
     return variables;
 }

@@ -12,6 +12,3 @@ struct environment_plan {
 };
 
 struct strings environment_make(const struct environment_plan *plan, struct arena *arena);
-/* Sets a variable or, for a value of NULL, removes it. */
-void environment_set(struct strings *variables, struct arena *arena, struct str name,
-                     const char *value);

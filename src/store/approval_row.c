@@ -8,7 +8,8 @@
 
 enum { AT_STATE, AT_SCOPE, AT_KEEPS_ACTION, AT_IS_SERIES, MARK_COUNT };
 
-bool approval_decode(struct str id, struct str bytes, struct approval *approval) {
+/* The strings point into the bytes. */
+static bool decode(struct str id, struct str bytes, struct approval *approval) {
     *approval = (struct approval){0};
     struct question *question = &approval->question;
     struct str marks, expires, count;
@@ -31,14 +32,14 @@ bool approval_decode(struct str id, struct str bytes, struct approval *approval)
 bool approval_get(struct txn *txn, struct str id, struct approval *approval) {
     struct str value;
     return id.len == APPROVAL_ID_SIZE - 1 && txn_get(txn, TABLE_APPROVALS, id, &value) &&
-           approval_decode(id, value, approval);
+           decode(id, value, approval);
 }
 
 bool approval_next(struct txn *txn, struct approval *approval) {
     char last[APPROVAL_ID_SIZE];
     struct str key = str_of(memcpy(last, approval->id, sizeof last)), value;
     while (txn_next(txn, TABLE_APPROVALS, &key, &value))
-        if (approval_decode(key, value, approval)) return true;
+        if (decode(key, value, approval)) return true;
     return false;
 }
 

@@ -3,8 +3,6 @@
 
 #include "store/approvals.h"
 
-/* The strings point into the bytes. */
-MUST_USE bool approval_decode(struct str id, struct str bytes, struct approval *approval);
 bool approval_get(struct txn *txn, struct str id, struct approval *approval);
 /* Steps through the table, from a zeroed *approval. The table may change between steps. */
 bool approval_next(struct txn *txn, struct approval *approval);

@@ -20,7 +20,7 @@ static void redact(struct str text, size_t step, struct buf *out) {
     AUTO(redactor_free) struct redactor redactor = {&HELD, 1};
     for (; text.len; text = str_skip(text, step))
         redactor_feed(&redactor, str_first(text, step), text.len <= step, out);
-    require(!out->failed && !redactor_is_holding(&redactor));
+    require(!out->failed && redactor.passed == redactor.window.len);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

@@ -241,7 +241,6 @@ TEST(the_redactor_lets_a_prompt_through_at_once) {
     AUTO(buf_free) struct buf out = buf_with_limit(MIB);
     redactor_feed(&redactor, STR("Go on? "), false, &out);
     check_text(buf_view(&out), "Go on? ");
-    assert_false(redactor_is_holding(&redactor));
 }
 
 int main(void) {
