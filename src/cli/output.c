@@ -4,28 +4,13 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "base/arena.h"
 #include "base/text.h"
 
 #define LINE_MAX_BYTES (64 * MIB)
 
-json_t *json_text(struct str text) {
-    json_t *value = text.len ? json_stringn(text.ptr, text.len) : json_null();
-    if (value) return value;
-    AUTO(buf_free) struct buf printable = buf_with_limit(LINE_MAX_BYTES);
-    text_add_printable(&printable, text);
-    return json_stringn(buf_text(&printable), printable.len);
-}
-
-static int add_piece(const char *piece, size_t len, void *out) {
-    buf_add(out, (struct str){piece, len});
-    return 0;
-}
-
 void output_add_json(struct buf *out, json_t *object) {
-    json_dump_callback(must_have(object), add_piece, out, JSON_COMPACT | JSON_ENSURE_ASCII);
+    json_add(out, object, JSON_COMPACT | JSON_ENSURE_ASCII);
     buf_add_char(out, '\n');
-    json_decref(object);
 }
 
 void output_json(json_t *object) {

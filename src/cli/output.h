@@ -1,12 +1,8 @@
 /* What commands print: JSON for programs, and text that cannot steer a terminal for people. */
 #pragma once
 
-#include <jansson.h>
+#include "base/json.h"
 
-#include "base/buf.h"
-
-/* null for the empty string. Bytes that are not UTF-8 become \xNN. */
-json_t *json_text(struct str text);
 /* Appends the object as one line of ASCII, and releases it. */
 void output_add_json(struct buf *out, json_t *object);
 void output_json(json_t *object);

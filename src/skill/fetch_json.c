@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "base/encoding.h"
-#include "base/text.h"
+#include "base/json.h"
 #include "proto/reference.h"
 #include "proto/url.h"
 #include "skill/fetch.h"
@@ -111,20 +111,9 @@ bool fetch_read(struct fetch *fetch, struct str json) {
     return valid;
 }
 
-/* Text that is not UTF-8 has its stray bytes written as \xNN. */
-static json_t *text_value(struct str text) {
-    json_t *value = json_stringn(text.len ? text.ptr : "", text.len);
-    if (value) return value;
-    AUTO(buf_free) struct buf printable = buf_with_limit(4 * text.len + 1);
-    text_add_printable(&printable, text);
-    return json_string(buf_text(&printable));
-}
-
-static json_t *text_or_null(struct str text) { return text.len ? text_value(text) : json_null(); }
-
 static void add_header(json_t *headers, struct str name, struct str value) {
     json_array_append_new(
-        headers, json_pack("{soso}", "name", text_value(name), "value", text_value(value)));
+        headers, json_pack("{soso}", "name", json_bytes(name), "value", json_bytes(value)));
 }
 
 static json_t *describe_headers(const struct fetch *fetch) {
@@ -169,18 +158,18 @@ json_t *fetch_describe(const struct fetch *fetch) {
         {"headers", describe_headers(fetch)},
         {"bodyBase64", json_stringn_nocheck(buf_text(&body), body.len)},
         {"truncated", json_boolean(fetch->is_truncated)},
-        {"savedPath", text_or_null(str_of(fetch->saved_path))},
+        {"savedPath", json_text(str_of(fetch->saved_path))},
         {"bytesIn", json_integer(ok ? (json_int_t)fetch->bytes_in : 0)},
         {"bytesOut", json_integer((json_int_t)fetch->bytes_out)},
         {"durationMs", json_integer((json_int_t)(clock_steady_ms() - fetch->started_ms))},
-        {"finalUrl", text_or_null(fetch->url)},
-        {"targetHost", text_or_null(host_view(&url.host))},
-        {"targetScheme", text_or_null(url.scheme)},
-        {"credentialRef", text_or_null(str_of(fetch->credential))},
+        {"finalUrl", json_text(fetch->url)},
+        {"targetHost", json_text(host_view(&url.host))},
+        {"targetScheme", json_text(url.scheme)},
+        {"credentialRef", json_text(str_of(fetch->credential))},
         {"credentialApplied", json_boolean(fetch->was_lent)},
-        {"reasonCode", text_or_null(str_of(ok ? NULL : reason_info[fetch->reason].code))},
-        {"errorKind", text_or_null(str_of(error_kind(fetch)))},
-        {"error", text_or_null(str_of(ok ? NULL : fetch->err.text))},
+        {"reasonCode", json_text(str_of(ok ? NULL : reason_info[fetch->reason].code))},
+        {"errorKind", json_text(str_of(error_kind(fetch)))},
+        {"error", json_text(str_of(ok ? NULL : fetch->err.text))},
     };
     json_t *answer = json_object();
     for (size_t i = 0; i < COUNT(members); i++)

@@ -1,26 +1,7 @@
 #include "store/event_json.h"
 
-#include <jansson.h>
-
-#include "base/arena.h"
 #include "base/clock.h"
-#include "base/text.h"
-
-static int add_piece(const char *piece, size_t len, void *out) {
-    buf_add(out, (struct str){piece, len});
-    return 0;
-}
-
-static void add_escaped(struct buf *out, struct str text) {
-    AUTO(buf_free) struct buf printable = buf_with_limit(MIB);
-    json_t *value = json_stringn(text.ptr, text.len);
-    if (!value) {
-        text_add_printable(&printable, text);
-        value = must_have(json_stringn(buf_text(&printable), printable.len));
-    }
-    json_dump_callback(value, add_piece, out, JSON_ENCODE_ANY | JSON_ENSURE_ASCII);
-    json_decref(value);
-}
+#include "base/json.h"
 
 static bool is_plain(struct str text) {
     for (size_t i = 0; i < text.len; i++) {
@@ -39,7 +20,7 @@ static void add_text(struct buf *out, struct str label, struct str text) {
         buf_add(out, text);
         buf_add_char(out, '"');
     } else {
-        add_escaped(out, text);
+        json_add(out, json_bytes(text), JSON_ENCODE_ANY | JSON_ENSURE_ASCII);
     }
 }
 
