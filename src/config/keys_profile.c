@@ -107,10 +107,10 @@ static struct rule *add_rule(struct reader *reader, const yaml_node_t *node, con
     }
     const char *text = join(reader->arena, join(reader->arena, written.host, &written.rule.methods),
                             &written.rule.paths);
-    struct rule *rule = rules_add(
-        rules, reader->arena, &pattern,
-        arena_printf(reader->arena, "network.%s: %s%s (line %zu)", reader->key, text,
-                     written.rule.read_only ? " read_only" : "", node->start_mark.line + 1));
+    struct rule *rule =
+        rules_add(rules, reader->arena, &pattern,
+                  arena_printf(reader->arena, "network.%s: %s%s (line %u)", reader->key, text,
+                               written.rule.read_only ? " read_only" : "", node_line(node)));
     rule->methods = written.rule.methods;
     rule->paths = written.rule.paths;
     rule->read_only = written.rule.read_only;
@@ -165,8 +165,7 @@ static bool read_direct_rule(struct reader *reader, const yaml_node_t *node, voi
     if (!read_text(reader, node, &text)) return false;
     if (!direct_parse(str_of(text), &target, reader->err)) return reader_blame(reader, node);
     direct_add(field, reader->arena, &target,
-               arena_printf(reader->arena, "network.direct: %s (line %zu)", text,
-                            node->start_mark.line + 1));
+               arena_printf(reader->arena, "network.direct: %s (line %u)", text, node_line(node)));
     return true;
 }
 

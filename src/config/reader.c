@@ -65,7 +65,7 @@ bool reader_parse(struct reader *reader, struct str text, read_fn *read) {
 }
 
 const char *reader_place(struct reader *reader, const yaml_node_t *node) {
-    return arena_printf(reader->arena, "%s:%zu", reader->path, node->start_mark.line + 1);
+    return arena_printf(reader->arena, "%s:%u", reader->path, node_line(node));
 }
 
 void reader_locate(struct reader *reader, const yaml_node_t *node) {
@@ -73,22 +73,22 @@ void reader_locate(struct reader *reader, const yaml_node_t *node) {
     error_prepend(reader->err, "%s", reader_place(reader, node));
 }
 
-static struct str scalar_of(const yaml_node_t *node) {
+struct str node_text(const yaml_node_t *node) {
     if (node->type != YAML_SCALAR_NODE) return STR("");
     return (struct str){(const char *)node->data.scalar.value, node->data.scalar.length};
 }
 
-bool node_is_null(const yaml_node_t *node) {
-    return node->type == YAML_SCALAR_NODE && node->data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
-           (!scalar_of(node).len || str_iin(scalar_of(node), "~ null"));
-}
-
-static const yaml_node_t *node_at(struct reader *reader, int index) {
+const yaml_node_t *node_at(struct reader *reader, int index) {
     return yaml_document_get_node(&reader->document, index);
 }
 
+bool node_is_null(const yaml_node_t *node) {
+    return node->type == YAML_SCALAR_NODE && node->data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
+           (!node_text(node).len || str_iin(node_text(node), "~ null"));
+}
+
 static bool unknown_key(struct reader *reader, const yaml_node_t *node, const struct key *keys) {
-    struct str name = scalar_of(node);
+    struct str name = node_text(node);
     const struct key *nearest = keys;
     AUTO(buf_free) struct buf known = buf_with_limit(KIB);
     for (const struct key *key = keys; key->name; key++) {
@@ -118,10 +118,10 @@ static bool check_mapping(struct reader *reader, const yaml_node_t *node) {
         const yaml_node_t *name = node_at(reader, pair->key);
         for (const yaml_node_pair_t *earlier = start; earlier < pair; earlier++) {
             const yaml_node_t *first = node_at(reader, earlier->key);
-            if (str_ieq(scalar_of(first), scalar_of(name)))
+            if (str_ieq(node_text(first), node_text(name)))
                 return reader_fail(reader, name,
-                                   "key \"%.*s\" is repeated; merge it with the one on line %zu",
-                                   STR_ARG(scalar_of(name)), first->start_mark.line + 1);
+                                   "key \"%.*s\" is repeated; merge it with the one on line %u",
+                                   STR_ARG(node_text(name)), node_line(first));
         }
     }
     return true;
@@ -135,7 +135,7 @@ bool read_mapping(struct reader *reader, const yaml_node_t *node, const struct k
          pair < node->data.mapping.pairs.top; pair++) {
         const yaml_node_t *name = node_at(reader, pair->key);
         const struct key *key = keys;
-        while (key->name && !str_ieq(scalar_of(name), str_of(key->name))) key++;
+        while (key->name && !str_ieq(node_text(name), str_of(key->name))) key++;
         if (!key->name) return unknown_key(reader, name, keys);
         values[key - keys] = node_at(reader, pair->value);
     }
@@ -175,15 +175,15 @@ bool read_text(struct reader *reader, const yaml_node_t *node, void *field) {
     if (node->type != YAML_SCALAR_NODE)
         return reader_fail(
             reader, node, "expected one value; put quotes around one that has brackets or a colon");
-    if (str_has(scalar_of(node), '\0'))
+    if (str_has(node_text(node), '\0'))
         return reader_fail(reader, node, "the value has a NUL character; remove it");
-    *(const char **)field = arena_copy(reader->arena, scalar_of(node));
+    *(const char **)field = arena_copy(reader->arena, node_text(node));
     return true;
 }
 
 bool read_name(struct reader *reader, const yaml_node_t *node, void *field) {
     if (!read_text(reader, node, field)) return false;
-    struct str name = scalar_of(node);
+    struct str name = node_text(node);
     bool valid = name.len && name.len <= 64;
     for (size_t i = 0; i < name.len; i++)
         valid &= char_is_alnum(name.ptr[i]) || char_in(name.ptr[i], "-_.:@");
@@ -213,8 +213,8 @@ bool read_strings(struct reader *reader, const yaml_node_t *node, void *field) {
 }
 
 bool read_bool(struct reader *reader, const yaml_node_t *node, void *field) {
-    *(bool *)field = str_iin(scalar_of(node), "true yes on");
-    return *(bool *)field || str_iin(scalar_of(node), "false no off") ||
+    *(bool *)field = str_iin(node_text(node), "true yes on");
+    return *(bool *)field || str_iin(node_text(node), "false no off") ||
            reader_fail(reader, node, "expected true or false");
 }
 
@@ -246,15 +246,15 @@ bool read_choice(struct reader *reader, const yaml_node_t *node, const char *wor
 
 bool read_number(struct reader *reader, const yaml_node_t *node, uint64_t min, uint64_t max,
                  uint64_t *number) {
-    return (str_to_number(scalar_of(node), 10, max, number) && *number >= min) ||
+    return (str_to_number(node_text(node), 10, max, number) && *number >= min) ||
            reader_fail(reader, node, "expected a whole number from %ju to %ju", (uintmax_t)min,
                        (uintmax_t)max);
 }
 
 bool read_duration(struct reader *reader, const yaml_node_t *node, void *field) {
-    return units_parse_duration(scalar_of(node), field, reader->err) || reader_blame(reader, node);
+    return units_parse_duration(node_text(node), field, reader->err) || reader_blame(reader, node);
 }
 
 bool read_size(struct reader *reader, const yaml_node_t *node, void *field) {
-    return units_parse_size(scalar_of(node), field, reader->err) || reader_blame(reader, node);
+    return units_parse_size(node_text(node), field, reader->err) || reader_blame(reader, node);
 }

@@ -53,6 +53,13 @@ MUST_USE bool read_choice(struct reader *reader, const yaml_node_t *node, const 
                           unsigned *index);
 MUST_USE bool read_number(struct reader *reader, const yaml_node_t *node, uint64_t min,
                           uint64_t max, uint64_t *number);
+/* A scalar's text. For any other node, the empty string. */
+struct str node_text(const yaml_node_t *node);
+/* The node that a pair or a list refers to. */
+const yaml_node_t *node_at(struct reader *reader, int index);
+static inline unsigned node_line(const yaml_node_t *node) {
+    return (unsigned)node->start_mark.line + 1;
+}
 bool node_is_null(const yaml_node_t *node);
 
 read_fn read_text;     /* const char * */

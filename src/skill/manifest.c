@@ -12,17 +12,6 @@
 #define PREFIX_MAX 32
 #define DEFAULT_TIMEOUT_MS MINUTE_MS
 
-static unsigned line_of(const yaml_node_t *node) { return (unsigned)node->start_mark.line + 1; }
-
-static const yaml_node_t *node_at(struct reader *reader, int index) {
-    return yaml_document_get_node(&reader->document, index);
-}
-
-static struct str text_of(const yaml_node_t *node) {
-    if (node->type != YAML_SCALAR_NODE) return STR("");
-    return (struct str){(const char *)node->data.scalar.value, node->data.scalar.length};
-}
-
 /* With aliases, a short file could hold a list of long lists of long lists. */
 static bool check_size(struct reader *reader, const yaml_node_t *node) {
     ptrdiff_t count = 0;
@@ -31,9 +20,10 @@ static bool check_size(struct reader *reader, const yaml_node_t *node) {
     if (node->type == YAML_SEQUENCE_NODE)
         count = node->data.sequence.items.top - node->data.sequence.items.start;
     for (ptrdiff_t i = 0; node->type == YAML_SEQUENCE_NODE && i < MIN(count, ITEMS_MAX); i++)
-        if (text_of(node_at(reader, node->data.sequence.items.start[i])).len > KIB)
+        if (node_text(node_at(reader, node->data.sequence.items.start[i])).len > KIB)
             return reader_fail(reader, node, "an item is over 1 KiB; shorten it");
-    if (text_of(node).len > KIB) return reader_fail(reader, node, "this is over 1 KiB; shorten it");
+    if (node_text(node).len > KIB)
+        return reader_fail(reader, node, "this is over 1 KiB; shorten it");
     return count <= ITEMS_MAX || reader_fail(reader, node, "there are over %d items", ITEMS_MAX);
 }
 
@@ -48,14 +38,14 @@ static void note_slip(struct reader *reader, const yaml_node_t *name, const stru
         {"credentials", "execution.credentials"},
     }; /* With a wrong indent, a skill would get more, or less, than its author meant. */
     for (size_t i = 0; i < COUNT(homes) && manifest->slips.count < ITEMS_MAX; i++)
-        if (str_ieq(text_of(name), str_of(homes[i][0])))
+        if (str_ieq(node_text(name), str_of(homes[i][0])))
             ARENA_PUSH(reader->arena, &manifest->slips,
-                       (struct slip){homes[i][0], homes[i][1], line_of(name)});
+                       (struct slip){homes[i][0], homes[i][1], node_line(name)});
     for (; keys->name && manifest->slips.count < ITEMS_MAX; keys++)
-        if (strlen(keys->name) > 5 && str_distance(text_of(name), str_of(keys->name)) <= 2)
-            ARENA_PUSH(
-                reader->arena, &manifest->slips,
-                (struct slip){arena_copy(reader->arena, text_of(name)), keys->name, line_of(name)});
+        if (strlen(keys->name) > 5 && str_distance(node_text(name), str_of(keys->name)) <= 2)
+            ARENA_PUSH(reader->arena, &manifest->slips,
+                       (struct slip){arena_copy(reader->arena, node_text(name)), keys->name,
+                                     node_line(name)});
 }
 
 /* As read_mapping, but a key that the table lacks is passed over. */
@@ -70,7 +60,7 @@ static bool read_known(struct reader *reader, const yaml_node_t *node, const str
          pair < node->data.mapping.pairs.top; pair++) {
         const yaml_node_t *name = node_at(reader, pair->key), *value = node_at(reader, pair->value);
         const struct key *key = keys;
-        while (key->name && !str_ieq(text_of(name), str_of(key->name))) key++;
+        while (key->name && !str_ieq(node_text(name), str_of(key->name))) key++;
         if (!key->name) {
             note_slip(reader, name, keys);
             continue;
@@ -89,7 +79,7 @@ static bool read_known(struct reader *reader, const yaml_node_t *node, const str
 
 static bool read_claim(struct reader *reader, const yaml_node_t *node, void *field) {
     struct claim *claim = field;
-    claim->line = line_of(node);
+    claim->line = node_line(node);
     return read_bool(reader, node, &claim->value);
 }
 
@@ -104,7 +94,7 @@ static bool read_either(struct reader *reader, const yaml_node_t *node, const ch
 
 static bool read_network_mode(struct reader *reader, const yaml_node_t *node, void *field) {
     struct claim *claim = field;
-    claim->line = line_of(node);
+    claim->line = node_line(node);
     return read_either(reader, node, "direct brokerOnly", &claim->value);
 }
 
@@ -118,7 +108,7 @@ static bool read_file_claim(struct reader *reader, const yaml_node_t *node, void
         KEY("access", read_access, struct file_claim, writes),
         {0},
     };
-    struct file_claim claim = {.line = line_of(node)};
+    struct file_claim claim = {.line = node_line(node)};
     if (!read_known(reader, node, keys, &claim)) return false;
     if (!claim.parameter)
         return reader_fail(reader, node, "name the argument that holds the path with fromArg");
@@ -146,7 +136,7 @@ static bool read_host(struct reader *reader, const yaml_node_t *node, void *fiel
     struct host host;
     uint16_t port;
     char name[AUTHORITY_TEXT_SIZE];
-    if (!authority_parse(text_of(node), &host, &port))
+    if (!authority_parse(node_text(node), &host, &port))
         return reader_fail(reader, node,
                            "write an exact host like api.example.org, with no scheme, path or *");
     authority_format(&host, port ? port : protocol_port(PROTOCOL_HTTPS), name);
@@ -161,12 +151,12 @@ static bool read_hosts(struct reader *reader, const yaml_node_t *node, void *fie
 
 static bool read_header(struct reader *reader, const yaml_node_t *node, void *field) {
     return read_text(reader, node, field) &&
-           (http_is_token(text_of(node)) ||
+           (http_is_token(node_text(node)) ||
             reader_fail(reader, node, "write a header's name, like Authorization"));
 }
 
 static bool read_prefix(struct reader *reader, const yaml_node_t *node, void *field) {
-    struct str prefix = text_of(node);
+    struct str prefix = node_text(node);
     bool valid = prefix.len <= PREFIX_MAX;
     for (size_t i = 0; i < prefix.len; i++)
         valid &= char_is_alnum(prefix.ptr[i]) || char_in(prefix.ptr[i], " -_=:");
@@ -191,7 +181,7 @@ static bool read_credential(struct reader *reader, const yaml_node_t *node, void
         KEY("required", read_claim, struct credential_claim, required),
         {0},
     };
-    struct credential_claim claim = {.line = line_of(node)};
+    struct credential_claim claim = {.line = node_line(node)};
     if (!read_known(reader, node, keys, &claim)) return false;
     if (!claim.id || !claim.hosts.count)
         return reader_fail(reader, node, "a credential needs an id and hosts");
@@ -234,7 +224,7 @@ static bool read_parameter(struct reader *reader, const yaml_node_t *node, void 
         KEY("max", read_bound, struct parameter, max),
         {0},
     };
-    struct parameter parameter = {.line = line_of(node)};
+    struct parameter parameter = {.line = node_line(node)};
     if (!read_known(reader, node, keys, &parameter)) return false;
     if (!parameter.name)
         return reader_fail(reader, node,
@@ -249,7 +239,7 @@ static bool read_schema(struct reader *reader, const yaml_node_t *node, void *fi
 }
 
 static bool read_variable(struct reader *reader, const yaml_node_t *node, void *field) {
-    struct str name = text_of(node);
+    struct str name = node_text(node);
     bool valid = name.len && !char_is_digit(name.ptr[0]);
     for (size_t i = 0; i < name.len; i++) valid &= char_is_alnum(name.ptr[i]) || name.ptr[i] == '_';
     if (!valid) return reader_fail(reader, node, "list the names of variables, like [API_REGION]");
@@ -283,7 +273,7 @@ static bool read_entry(struct reader *reader, const yaml_node_t *node, void *fie
     struct manifest *manifest = field;
     if (!read_text(reader, node, &manifest->entry)) return false;
     manifest->entry = script_name(reader, manifest->entry);
-    manifest->entry_line = line_of(node);
+    manifest->entry_line = node_line(node);
     return true;
 }
 
@@ -310,7 +300,7 @@ static bool add_route(struct reader *reader, const char *script, const yaml_node
         return false;
     ARENA_PUSH(
         reader->arena, &((struct manifest *)reader->root)->routes,
-        (struct route_claim){script, is_non_http ? ROUTE_NON_HTTP : ROUTE_PROXY, line_of(node)});
+        (struct route_claim){script, is_non_http ? ROUTE_NON_HTTP : ROUTE_PROXY, node_line(node)});
     return true;
 }
 
@@ -338,7 +328,8 @@ static const yaml_node_t *find_value(struct reader *reader, const yaml_node_t *n
     if (node->type != YAML_MAPPING_NODE) return NULL;
     for (const yaml_node_pair_t *pair = node->data.mapping.pairs.start;
          pair < node->data.mapping.pairs.top; pair++)
-        if (str_ieq(text_of(node_at(reader, pair->key)), key)) return node_at(reader, pair->value);
+        if (str_ieq(node_text(node_at(reader, pair->key)), key))
+            return node_at(reader, pair->value);
     return NULL;
 }
 
@@ -350,7 +341,7 @@ static bool read_metadata(struct reader *reader, const yaml_node_t *node, void *
 }
 
 static bool read_skill_name(struct reader *reader, const yaml_node_t *node, void *field) {
-    char *name = arena_copy(reader->arena, str_trim(text_of(node)));
+    char *name = arena_copy(reader->arena, str_trim(node_text(node)));
     bool valid = *name && strlen(name) <= 64;
     for (char *at = name; *at; at++) {
         if (*at == ' ') *at = '-';
