@@ -32,8 +32,11 @@ static inline bool str_has(struct str s, char c) { return s.len && memchr(s.ptr,
 static inline char char_lower(char c) { return (char)(c >= 'A' && c <= 'Z' ? c + 32 : c); }
 static inline char char_upper(char c) { return (char)(c >= 'a' && c <= 'z' ? c - 32 : c); }
 static inline bool char_is_digit(char c) { return c >= '0' && c <= '9'; }
+static inline bool char_is_upper(char c) { return c >= 'A' && c <= 'Z'; }
 static inline bool char_is_alpha(char c) { return char_lower(c) >= 'a' && char_lower(c) <= 'z'; }
 static inline bool char_is_alnum(char c) { return char_is_digit(c) || char_is_alpha(c); }
+/* Whether it can be in a variable's name. */
+static inline bool char_is_word(char c) { return char_is_alnum(c) || c == '_'; }
 static inline bool char_is_control(char c) { return (unsigned char)c < 0x20 || c == 0x7f; }
 static inline bool char_in(char c, const char *set) { return c && strchr(set, c); }
 /* The value of a hexadecimal digit, or -1. */

@@ -11,7 +11,7 @@ static bool read_variable(struct reader *reader, const yaml_node_t *node, void *
     if (!read_text(reader, node, field)) return false;
     const char *name = *(const char **)field;
     bool valid = *name && !char_is_digit(*name);
-    for (; *name; name++) valid &= char_is_alnum(*name) || *name == '_';
+    for (; *name; name++) valid &= char_is_word(*name);
     return valid ||
            reader_fail(reader, node, "expected a variable's name with no $, like GH_TOKEN");
 }

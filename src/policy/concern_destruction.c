@@ -5,16 +5,12 @@
 
 #define NAME_MAX_LEN 64
 
-static bool is_name_char(char c) { return char_is_alnum(c) || c == '_'; }
-
-static bool is_upper(char c) { return c >= 'A' && c <= 'Z'; }
-
 /* Whether a name like deleteRepository, batch_delete or TerminateInstances has such a word. */
 static bool names_destruction(struct str name) {
     for (size_t start = 0, end; start < name.len; start = end) {
         for (end = start + 1; end < name.len && char_is_alpha(name.ptr[start]); end++)
             if (!char_is_alpha(name.ptr[end]) ||
-                (is_upper(name.ptr[end]) && !is_upper(name.ptr[end - 1])))
+                (char_is_upper(name.ptr[end]) && !char_is_upper(name.ptr[end - 1])))
                 break;
         if (str_iin((struct str){name.ptr + start, end - start}, "delete destroy terminate purge"))
             return true;
@@ -62,7 +58,7 @@ static struct str destructive_mutation(struct str body) {
     char before = '"';
     for (size_t at = 0; at < body.len;) {
         struct str word = {body.ptr + at, 0};
-        for (; at < body.len && is_name_char(body.ptr[at]); at++) word.len++;
+        for (; at < body.len && char_is_word(body.ptr[at]); at++) word.len++;
         if (word.len) {
             if (str_eq(word, STR("mutation")) && char_in(before, "\"}") && !is_mutation) {
                 is_mutation = true;

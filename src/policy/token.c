@@ -140,7 +140,7 @@ static bool is_example(const struct token *token) {
         return true;
     bool is_variable = secret.ptr[0] == '$';
     for (size_t i = 1; i < secret.len; i++)
-        is_variable &= secret.ptr[i] == '_' || (secret.ptr[i] >= 'A' && secret.ptr[i] <= 'Z');
+        is_variable &= secret.ptr[i] == '_' || char_is_upper(secret.ptr[i]);
     return is_variable || has_word(secret, "*** xxxx your_ your- redacted") ||
            str_iin(secret, "password passwd pass pwd secret changeme example mypassword "
                            "yourpassword mysecretpassword postgres guest xxx ...");

@@ -28,7 +28,7 @@ static void skip_blanks_and_comments(struct code_reader *reader) {
 }
 
 static bool is_name_byte(char c) {
-    return char_is_alnum(c) || c == '_' || c == '$' || c == '.' || (unsigned char)c >= 0x80;
+    return char_is_word(c) || c == '$' || c == '.' || (unsigned char)c >= 0x80;
 }
 
 /* The length of the JavaScript template that the text is the inside of. Templates nest. */

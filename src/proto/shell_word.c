@@ -19,7 +19,7 @@ static struct shell_part *add(struct shell_parser *parser, struct parts *parts,
 
 size_t shell_name_length(struct str text) {
     size_t len = 0;
-    while (len < text.len && (char_is_alnum(text.ptr[len]) || text.ptr[len] == '_')) len++;
+    while (len < text.len && char_is_word(text.ptr[len])) len++;
     return len && char_is_digit(text.ptr[0]) ? 0 : len;
 }
 

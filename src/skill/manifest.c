@@ -241,7 +241,7 @@ static bool read_schema(struct reader *reader, const yaml_node_t *node, void *fi
 static bool read_variable(struct reader *reader, const yaml_node_t *node, void *field) {
     struct str name = node_text(node);
     bool valid = name.len && !char_is_digit(name.ptr[0]);
-    for (size_t i = 0; i < name.len; i++) valid &= char_is_alnum(name.ptr[i]) || name.ptr[i] == '_';
+    for (size_t i = 0; i < name.len; i++) valid &= char_is_word(name.ptr[i]);
     if (!valid) return reader_fail(reader, node, "list the names of variables, like [API_REGION]");
     if (!strings_have(field, name))
         ARENA_PUSH(reader->arena, (struct strings *)field, arena_copy(reader->arena, name));
