@@ -6,13 +6,6 @@
 #include "base/path.h"
 #include "sandbox/trail.h"
 
-static int compare_steps(const void *one, const void *other) {
-    const struct mount_step *a = one, *b = other;
-    if (a->is_last != b->is_last) return a->is_last - b->is_last;
-    int order = strcmp(a->path, b->path);
-    return order ? order : (int)a->kind - (int)b->kind;
-}
-
 static enum access after_step(enum access before, const struct mount_step *step) {
     switch (step->kind) {
     case MOUNT_LINK: return before;
@@ -30,7 +23,7 @@ enum access layout_access(const struct layout *layout, const char *path) {
     size_t count = 0;
     for (size_t i = 0; i < plan->steps.count; i++)
         if (path_is_within(path, plan->steps.items[i].path)) above[count++] = plan->steps.items[i];
-    qsort(above, count, sizeof *above, compare_steps);
+    mount_steps_sort(above, count);
     enum access access = plan->root == ROOT_HOST    ? ACCESS_WRITE
                          : plan->root == ROOT_EMPTY ? ACCESS_NONE
                                                     : ACCESS_READ;

@@ -232,14 +232,6 @@ static bool make_own_files(int own, const struct mount_plan *plan) {
     return true;
 }
 
-/* A folder sorts before what it holds. */
-static int compare_steps(const void *one, const void *other) {
-    const struct mount_step *a = one, *b = other;
-    if (a->is_last != b->is_last) return a->is_last - b->is_last;
-    int order = strcmp(a->path, b->path);
-    return order ? order : (int)a->kind - (int)b->kind;
-}
-
 static int compare_deepest_first(const void *one, const void *other) {
     return strcmp(*(const char *const *)other, *(const char *const *)one);
 }
@@ -271,7 +263,7 @@ static bool build(struct builder *builder, struct mount_plan *plan, struct error
         !attach(builder->root, builder->own, ""))
         return fail(err, "mount", "/");
 
-    qsort(plan->steps.items, plan->steps.count, sizeof *plan->steps.items, compare_steps);
+    mount_steps_sort(plan->steps.items, plan->steps.count);
     for (size_t i = 0; i < plan->steps.count; i++)
         if (!take_step(builder, &plan->steps.items[i]))
             return fail(err, "mount", plan->steps.items[i].path);

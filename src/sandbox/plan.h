@@ -56,3 +56,6 @@ struct mount_plan {
     /* Names that cannot be renamed or removed, since a guarded path leads through them. */
     struct strings pins;
 };
+
+/* Puts steps in the order in which they are taken. A folder comes before what it holds. */
+void mount_steps_sort(struct mount_step *steps, size_t count);
