@@ -8,6 +8,7 @@
 #include "base/encoding.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "base/peek.h"
 #include "base/text.h"
 #include "policy/screen_action.h"
 
@@ -24,15 +25,12 @@ struct suspect {
 };
 
 static bool read_script(void *arg, const char *path, size_t max, struct buf *out) {
-    char piece[16 * KIB];
     struct stat info;
     AUTO(fd_close) int fd = -1;
     if (arg) fd = execution_open(arg, path);
     else if (stat(path, &info) == 0 && S_ISREG(info.st_mode))
         fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    for (ssize_t len; fd >= 0 && max && (len = read(fd, piece, MIN(max, sizeof piece))) > 0;
-         max -= (size_t)len)
-        buf_add(out, (struct str){piece, (size_t)len});
+    if (fd >= 0) fd_peek(fd, max, out);
     return fd >= 0;
 }
 

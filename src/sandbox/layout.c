@@ -11,6 +11,7 @@
 #include "base/path.h"
 #include "sandbox/layout_shares.h"
 #include "sandbox/places.h"
+#include "sandbox/repository.h"
 #include "sandbox/trail.h"
 
 void layout_add(struct layout *layout, enum mount_kind kind, const char *path, const char *source) {
@@ -130,7 +131,7 @@ static bool add_workspace(struct layout *layout, enum file_mode mode, struct err
         return error_set(err, "the workspace is /, which leaves nothing to guard; name a folder "
                               "with --workspace");
     layout_add_host(layout, MOUNT_WRITE, layout->workspace);
-    const char *repository = places_worktree_repository(layout->arena, layout->workspace);
+    const char *repository = repository_of_worktree(layout->arena, layout->workspace);
     if (repository) layout_add_host(layout, MOUNT_WRITE, repository);
     return mode == FILES_OPEN || add_cache(layout, err);
 }

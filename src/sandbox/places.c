@@ -1,14 +1,14 @@
 #include "sandbox/places.h"
 
-#include <fcntl.h>
 #include <fnmatch.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/path.h"
+#include "base/peek.h"
 #include "sandbox/plan.h"
+#include "sandbox/repository.h"
 #include "sandbox/trail.h"
 
 #define KEY_LABEL_MAX 40 /* So that none of a key itself is read. */
@@ -62,49 +62,11 @@ void places_glob(struct arena *arena, const char *folder, const char *pattern,
             ARENA_PUSH(arena, out, arena_printf(arena, "%s/%s", folder, entry->d_name));
 }
 
-/* Up to that much of a regular file, trimmed. */
-static const char *read_start(struct arena *arena, const char *path, size_t max) {
-    AUTO(fd_close) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    struct stat info;
-    if (fd < 0 || fstat(fd, &info) != 0 || !S_ISREG(info.st_mode)) return "";
-    size_t size = MIN(max, (size_t)info.st_size);
-    char *text = arena_alloc(arena, size + 1, 1);
-    ssize_t len = read(fd, text, size);
-    return arena_copy(arena, str_trim((struct str){text, (size_t)MAX(len, 0)}));
-}
-
-/* The child may have written the workspace's .git, so the repository must name it in return. */
-const char *places_worktree_repository(struct arena *arena, const char *workspace) {
-    const char *pointer = path_absolute(arena, workspace, ".git");
-    struct str text = str_of(read_start(arena, pointer, PATH_MAX));
-    if (!str_take_prefix(&text, STR("gitdir: "))) return NULL;
-    const char *own = trail_follow(arena, path_absolute(arena, workspace, text.ptr)).end;
-    if (!own || path_is_within(own, workspace)) return NULL;
-    const char *back = read_start(arena, path_absolute(arena, own, "gitdir"), PATH_MAX);
-    const char *named = trail_follow(arena, path_absolute(arena, own, back)).end;
-    const char *all = path_parent(arena, own);
-    return named && strcmp(named, pointer) == 0 && str_ends(str_of(all), STR("/worktrees"))
-               ? path_parent(arena, all)
-               : NULL;
-}
-
-/* The top of the repository that the workspace lies in, or else the workspace. */
-static const char *project_of(struct arena *arena, const char *workspace) {
-    for (const char *at = workspace; at[1]; at = path_parent(arena, at))
-        if (access(path_absolute(arena, at, ".git"), F_OK) == 0) return at;
-    return workspace;
-}
-
-static const char *git_folder(struct arena *arena, const char *project) {
-    const char *shared = places_worktree_repository(arena, project);
-    return shared ? shared : path_absolute(arena, project, ".git");
-}
-
 /* For the repository and its submodules, which lie below "modules" by their paths. */
 static void add_for_git(struct arena *arena, const char *project, const char *names,
                         struct strings *out) {
     struct strings folders = {0};
-    ARENA_PUSH(arena, &folders, git_folder(arena, project));
+    ARENA_PUSH(arena, &folders, repository_folder(arena, project));
     for (size_t i = 0; i < folders.count && i < SUBMODULES_MAX; i++) {
         const char *folder = folders.items[i];
         bool is_repository = i == 0 || access(path_absolute(arena, folder, "HEAD"), F_OK) == 0;
@@ -116,7 +78,7 @@ static void add_for_git(struct arena *arena, const char *project, const char *na
 
 static void add_hooks_path(struct arena *arena, const char *project, const char *config,
                            struct strings *out) {
-    for (struct str rest = str_of(config ? read_start(arena, config, MIB) : NULL); rest.len;) {
+    for (struct str rest = str_of(config ? file_peek_text(arena, config, MIB) : NULL); rest.len;) {
         struct str value = str_take(&rest, '\n');
         if (!str_ieq(str_trim(str_take(&value, '=')), STR("hooksPath"))) continue;
         value = str_trim(value);
@@ -141,7 +103,7 @@ struct strings places_protected(struct arena *arena, const char *workspace) {
     struct strings places = {0};
     add_below(arena, path_home(), protected_in_home, &places);
     add_below(arena, config_home(arena), protected_in_config, &places);
-    const char *project = project_of(arena, workspace);
+    const char *project = repository_project(arena, workspace);
     add_for_git(arena, project, "hooks", &places);
     /* In the home folder these names are an agent's own settings, which it rewrites. */
     const char *home = path_home() ? trail_follow(arena, path_home()).end : NULL;
@@ -149,19 +111,19 @@ struct strings places_protected(struct arena *arena, const char *workspace) {
         add_below(arena, workspace, protected_in_workspace, &places);
     if (project != workspace && (!home || strcmp(home, project) != 0))
         add_below(arena, project, protected_in_workspace, &places);
-    if (places_worktree_repository(arena, project)) add_below(arena, project, ".git", &places);
+    if (repository_of_worktree(arena, project)) add_below(arena, project, ".git", &places);
     return places;
 }
 
 struct strings places_watched(struct arena *arena, const char *workspace) {
     struct strings places = {0};
     add_below(arena, path_home(), watched_in_home, &places);
-    const char *project = project_of(arena, workspace);
+    const char *project = repository_project(arena, workspace);
     add_below(arena, workspace, watched_in_workspace, &places);
     if (project != workspace) add_below(arena, project, watched_in_workspace, &places);
     add_for_git(arena, project, "config config.worktree commondir", &places);
-    add_hooks_path(arena, project, path_absolute(arena, git_folder(arena, project), "config"),
-                   &places);
+    add_hooks_path(arena, project,
+                   path_absolute(arena, repository_folder(arena, project), "config"), &places);
     add_hooks_path(arena, project, path_absolute(arena, NULL, "~/.gitconfig"), &places);
     return places;
 }
@@ -196,7 +158,7 @@ struct strings places_key_stores(struct arena *arena) {
         struct str name = str_after_last(str_of(path), '/');
         if (str_ends(name, STR(".pub"))) continue;
         if (str_starts(name, STR("id_")) ||
-            strstr(read_start(arena, path, KEY_LABEL_MAX), "PRIVATE KEY"))
+            strstr(file_peek_text(arena, path, KEY_LABEL_MAX), "PRIVATE KEY"))
             ARENA_PUSH(arena, &named, path);
         else places_glob(arena, path, "*", &in_ssh);
     }

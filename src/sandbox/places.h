@@ -15,8 +15,6 @@ struct strings places_key_stores(struct arena *arena);
 struct strings places_keyed_settings(struct arena *arena);
 /* Whether a line of those holds a key. */
 bool places_line_has_key(struct str line);
-/* The repository of a linked worktree, or NULL. */
-const char *places_worktree_repository(struct arena *arena, const char *workspace);
 /* Whether the folder of a secret's file can be replaced by a copy without that file. A folder in
  * which programs make files cannot. Both paths are real. */
 bool places_can_withhold(struct arena *arena, const char *path, const char *workspace);
