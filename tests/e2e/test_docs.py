@@ -60,4 +60,5 @@ def test_every_example_config_loads(postern):
 
 def test_the_demo_shows_what_it_says(postern):
     shown = postern.execute(ROOT / "contrib/demo/show", postern.binary).stdout
-    assert all(words in shown for words in ("Hello", "block     private_address", "right token"))
+    for words in ("Hello", "block +private_address", "right token"):
+        assert re.search(words, shown), words
