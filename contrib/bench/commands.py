@@ -177,15 +177,15 @@ def measure_trash(lab: Lab) -> Samples:
 
 
 def measure_fetch(lab: Lab) -> Samples:
-    """Calls in a row from one shell, less what the run costs without them."""
+    """Calls in a row from one shell, less a run with only the first, which sets TLS up."""
     home, body = Home(lab), (lab.folder / "www/small").read_bytes()
     url = f"https://{API.name}/small"
 
     def turn(call: str, reply: bytes) -> Sample:
         script = f'for _ in $(seq "$0"); do {call}; done'
-        empty, _ = home.time(INSIDE, ["sh", "-c", script, 0])
-        spent, output = home.time(INSIDE, ["sh", "-c", script, CALLS])
-        expect("right replies", output.count(reply), CALLS)
+        empty, _ = home.time(INSIDE, ["sh", "-c", script, 1])
+        spent, output = home.time(INSIDE, ["sh", "-c", script, CALLS + 1])
+        expect("right replies", output.count(reply), CALLS + 1)
         return {"cost": (spent - empty) / CALLS}
     request = json.dumps({"url": url, "credentialRef": "api"})
     return lab.take_turns({
