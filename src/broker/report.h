@@ -1,4 +1,4 @@
-/* Turns a passage into audit records. Only the gate uses it. */
+/* Turns a passage into audit records. Only the gate writes them. */
 #pragma once
 
 #include "broker/gate.h"

@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -111,7 +112,8 @@ struct strings places_protected(struct arena *arena, const char *workspace) {
         add_below(arena, workspace, protected_in_workspace, &places);
     if (project != workspace && (!home || strcmp(home, project) != 0))
         add_below(arena, project, protected_in_workspace, &places);
-    if (repository_of_worktree(arena, project)) add_below(arena, project, ".git", &places);
+    if (S_ISREG(trail_follow(arena, path_absolute(arena, project, ".git")).type))
+        add_below(arena, project, ".git", &places);
     return places;
 }
 

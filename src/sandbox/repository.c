@@ -36,11 +36,6 @@ const char *repository_of_worktree(struct arena *arena, const char *workspace) {
                : NULL;
 }
 
-const char *repository_folder(struct arena *arena, const char *project) {
-    const char *shared = repository_of_worktree(arena, project);
-    return shared ? shared : path_absolute(arena, project, ".git");
-}
-
 /* All of it or nothing. An earlier run may have left a pipe or a huge file in its place. */
 static struct str read_small(struct arena *arena, const char *folder, const char *name) {
     AUTO(buf_free) struct buf text = buf_with_limit(MIB);
@@ -53,13 +48,16 @@ static const char *follow(struct arena *arena, const char *base, struct str path
 }
 
 /* In a linked worktree and a submodule, .git is a file that names the real folder. */
-struct str repository_read_config(struct arena *arena, const char *workspace) {
-    const char *folder = find_top(arena, workspace);
-    if (!folder) return STR("");
-    struct str link = read_small(arena, folder, ".git");
-    if (!str_take_prefix(&link, STR("gitdir: "))) return read_small(arena, folder, ".git/config");
-    const char *own = follow(arena, folder, link);
-    if (!own) return STR("");
+const char *repository_folder(struct arena *arena, const char *project) {
+    struct str link = read_small(arena, project, ".git");
+    const char *own = str_take_prefix(&link, STR("gitdir: ")) ? follow(arena, project, link) : NULL;
+    if (!own) return path_absolute(arena, project, ".git");
     const char *common = follow(arena, own, read_small(arena, own, "commondir"));
-    return read_small(arena, common ? common : own, "config");
+    const char *real = trail_follow(arena, common ? common : own).end;
+    return real ? real : own;
+}
+
+struct str repository_read_config(struct arena *arena, const char *workspace) {
+    const char *top = find_top(arena, workspace);
+    return top ? read_small(arena, repository_folder(arena, top), "config") : STR("");
 }

@@ -7,7 +7,8 @@
 const char *repository_project(struct arena *arena, const char *workspace);
 /* The repository of a linked worktree, or NULL. */
 const char *repository_of_worktree(struct arena *arena, const char *workspace);
-/* That, or else the project's .git, which may not exist. */
+/* Where its hooks and config are, which may not exist. Unlike the above it goes wherever .git says,
+ * so nothing may be opened to a run on its word. */
 const char *repository_folder(struct arena *arena, const char *project);
-/* The text of its config, or the empty string. Unlike the two above, it goes wherever .git says. */
+/* The text of its config, or the empty string. */
 struct str repository_read_config(struct arena *arena, const char *workspace);

@@ -342,3 +342,14 @@ def test_a_home_folder_inside_the_workspace_is_the_real_one(user):
     user.sh("echo x >~/new", flags=["--fs", "workspace-only", "--state-dir", user.state],
             env={"HOME": str(home)})
     assert (home / "new").exists()
+
+
+def test_a_workspace_that_is_a_submodule_has_its_hooks_covered(user):
+    repository(user, "library")
+    work = repository(user)
+    user.execute("git", "-c", "protocol.file.allow=always", "submodule", "add", "../library",
+                 cwd=work)
+    hook = work / ".git/modules/library/hooks/pre-commit"
+    done = user.sh(f"touch {hook} || rm .git || {GIT} commit -q --allow-empty -m Two",
+                   cwd=work / "library")
+    assert user.refusals("path") == [str(hook), f"{work}/library/.git"], done.stderr
