@@ -54,6 +54,13 @@ OWN_SOCKETS = """
 """
 
 
+def log_in():
+    """Tests that were started in the background inherit ignored signals."""
+    fcntl.ioctl(0, termios.TIOCSCTTY)
+    for number in signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU:
+        signal.signal(number, signal.SIG_DFL)
+
+
 class Terminal:
     """A program with a terminal of its own."""
 
@@ -62,7 +69,7 @@ class Terminal:
         self.seen = ""
         self.child = postern.spawn(
             *argv, stdin=theirs, stdout=theirs, stderr=theirs, start_new_session=True,
-            env={"PS1": "$ ", "TERM": "dumb"}, preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY))
+            env={"PS1": "$ ", "TERM": "dumb"}, preexec_fn=log_in)
         os.close(theirs)
 
     def type(self, text):
