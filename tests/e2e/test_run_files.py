@@ -353,3 +353,10 @@ def test_a_workspace_that_is_a_submodule_has_its_hooks_covered(user):
     done = user.sh(f"touch {hook} || rm .git || {GIT} commit -q --allow-empty -m Two",
                    cwd=work / "library")
     assert user.refusals("path") == [str(hook), f"{work}/library/.git"], done.stderr
+
+
+def test_go_builds_under_workspace_write(user):
+    user.write("work/go.mod", "module tiny\n")
+    user.write("work/main.go", 'package main\nfunc main() { println("built") }\n')
+    done = user.sh("go build && ./tiny 2>&1", flags=["--fs", "workspace-write"])
+    assert (done.stdout, done.stderr) == ("built\n", "") and not (user.home / ".cache").exists()
