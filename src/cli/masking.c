@@ -3,23 +3,17 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/thread.h"
 #include "policy/redactor.h"
-
-static bool is_one_file(int fd, int other) {
-    struct stat a, b;
-    return fstat(fd, &a) == 0 && fstat(other, &b) == 0 && a.st_dev == b.st_dev &&
-           a.st_ino == b.st_ino;
-}
+#include "sandbox/kernel.h"
 
 bool masking_open(struct masking *masking, int streams[3], struct error *err) {
     /* What goes to one place shares a pipe, and so keeps its order. */
-    size_t count = is_one_file(STDOUT_FILENO, STDERR_FILENO) ? 1 : 2;
+    size_t count = fd_is_same_file(STDOUT_FILENO, STDERR_FILENO) ? 1 : 2;
     for (int ends[2]; masking->count < count; masking->count++) {
         int to = STDOUT_FILENO + (int)masking->count;
         if (pipe2(ends, O_CLOEXEC) != 0) return error_sys(err, errno, "cannot mask the output");

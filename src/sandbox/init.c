@@ -72,13 +72,13 @@ static void forget_host(struct init *init) {
  * host's mount. Returns the first descriptor, whose offset is kept for whoever shares it, or -1. */
 static int seal_input(int fd) {
     char path[PATH_MAX];
-    struct stat given, found;
+    struct stat given;
     if (fstat(fd, &given) != 0 || !S_ISREG(given.st_mode) ||
         (fcntl(fd, F_GETFL) & O_ACCMODE) != O_RDONLY || !fd_path(fd, path))
         return -1;
     AUTO(fd_close) int mount = mounts_copy_read_only(path);
     AUTO(fd_close) int sealed = fd_reopen(mount, O_RDONLY);
-    if (fstat(sealed, &found) != 0 || found.st_dev != given.st_dev || found.st_ino != given.st_ino)
+    if (!fd_is_same_file(sealed, fd))
         return -1; /* It has no name, as for a here-document, or the user cannot open it. */
     lseek(sealed, lseek(fd, 0, SEEK_CUR), SEEK_SET);
     int first = fcntl(fd, F_DUPFD_CLOEXEC, 3);

@@ -5,6 +5,7 @@
 #include <linux/capability.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -25,6 +26,12 @@ bool fd_path(int fd, char out[PATH_MAX]) {
     ssize_t len = readlink(link, out, PATH_MAX - 1);
     out[MAX(len, 0)] = '\0';
     return len > 0;
+}
+
+bool fd_is_same_file(int fd, int other) {
+    struct stat a, b;
+    return fstat(fd, &a) == 0 && fstat(other, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
 }
 
 int fd_reopen(int fd, int flags) {

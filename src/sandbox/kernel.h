@@ -11,6 +11,8 @@
 int open_resolved(int folder, const char *path, uint64_t flags, uint64_t resolve);
 /* The path by which a descriptor was opened. */
 MUST_USE bool fd_path(int fd, char out[PATH_MAX]);
+/* Whether both descriptors are open, and of one file. */
+bool fd_is_same_file(int fd, int other);
 /* Opens the same file anew. */
 int fd_reopen(int fd, int flags);
 /* Like fork, with clone's flags. The child may not use threads. */

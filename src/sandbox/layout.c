@@ -210,11 +210,11 @@ static void guard_command(struct layout *layout, const struct strings *command, 
     }
 }
 
-/* With a folder in its place and guarded, the child cannot bring a config or a store of its own.
+/* With a folder in its place and guarded, the child cannot bring a config of its own.
  * Where the user cannot make it, neither can the child. */
-static void guard_folder(struct layout *layout, enum mount_kind kind, const char *folder) {
+static void guard_folder(struct layout *layout, const char *folder) {
     struct error ignored;
-    if (dir_create(folder, 0700, &ignored)) guard(layout, kind, folder);
+    if (dir_create(folder, 0700, &ignored)) guard(layout, MOUNT_PROTECT, folder);
 }
 
 static bool guard_postern(struct layout *layout, struct error *err) {
@@ -229,13 +229,12 @@ static bool guard_postern(struct layout *layout, struct error *err) {
     const char *states = path_xdg(arena, "XDG_STATE_HOME", ".local/state");
     if (states) guard(layout, MOUNT_HIDE, path_absolute(arena, states, "postern"));
 
-    guard_folder(layout, MOUNT_PROTECT, path_parent(arena, config_default_places(arena).items[0]));
+    struct strings places = config_default_places(arena);
+    guard_folder(layout, path_parent(arena, places.items[0]));
     if (path_home())
         guard(layout, MOUNT_PROTECT, path_absolute(arena, path_home(), ".config/postern"));
-    if (lifts(layout, &layout->rules->files.write, "/etc"))
-        guard_folder(layout, MOUNT_PROTECT, "/etc/postern");
+    if (lifts(layout, &layout->rules->files.write, "/etc")) guard_folder(layout, "/etc/postern");
     guard(layout, MOUNT_PROTECT, "/etc/postern");
-    struct strings places = config_default_places(arena);
     for (size_t i = 0; i < places.count; i++)
         guard(layout, MOUNT_HIDE,
               path_absolute(arena, path_parent(arena, places.items[i]), "secrets"));

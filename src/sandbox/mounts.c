@@ -118,10 +118,8 @@ static bool put(struct builder *builder, int mount, const char *path) {
 
 static bool is_in_view(const struct builder *builder, int source, const struct mount_step *step) {
     AUTO(fd_close) int seen = find(builder, step->path);
-    struct stat theirs, ours;
     struct statvfs mount;
-    return seen >= 0 && fstat(source, &theirs) == 0 && fstat(seen, &ours) == 0 &&
-           theirs.st_dev == ours.st_dev && theirs.st_ino == ours.st_ino &&
+    return fd_is_same_file(source, seen) &&
            (step->kind != MOUNT_WRITE ||
             (fstatvfs(seen, &mount) == 0 && !(mount.f_flag & ST_RDONLY)));
 }

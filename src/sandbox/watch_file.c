@@ -123,12 +123,9 @@ static enum ruling offer(const struct supervisor *supervisor, const struct calle
                          const struct entry *target, const char *replacement) {
     const struct observer *observer = &supervisor->plan.observer;
     char path[PATH_MAX];
-    struct stat theirs, ours;
     if (!observer->may_delete || !fd_path(target->folder, path)) return RULING_ALLOW;
     AUTO(fd_close) int folder = open_resolved(AT_FDCWD, path, O_DIRECTORY, RESOLVE_NO_SYMLINKS);
-    if (fstat(folder, &ours) != 0 || fstat(target->folder, &theirs) != 0 ||
-        ours.st_dev != theirs.st_dev || ours.st_ino != theirs.st_ino ||
-        faccessat(folder, ".", W_OK, AT_EACCESS) != 0)
+    if (!fd_is_same_file(folder, target->folder) || faccessat(folder, ".", W_OK, AT_EACCESS) != 0)
         return RULING_ALLOW;
     return observer->may_delete(
         observer->context,

@@ -18,17 +18,12 @@ static int socket_option(int socket, int name) {
     return value;
 }
 
-static bool is_at(int socket, const struct stat *file) {
-    struct stat named;
-    return fstat(socket, &named) == 0 && named.st_dev == file->st_dev &&
-           named.st_ino == file->st_ino;
-}
-
-static bool is_opened(const struct supervisor *supervisor, const struct stat *file) {
+static bool is_opened(const struct supervisor *supervisor, int file) {
     const struct supervision *plan = &supervisor->plan;
     for (size_t i = 0; i < plan->sockets.count; i++)
-        if (is_at(supervisor->sockets[i], file)) return true;
-    return plan->guarded_socket && is_at(supervisor->sockets[plan->sockets.count], file) &&
+        if (fd_is_same_file(supervisor->sockets[i], file)) return true;
+    return plan->guarded_socket &&
+           fd_is_same_file(supervisor->sockets[plan->sockets.count], file) &&
            plan->observer.may_use_guarded(plan->observer.context, plan->guarded_socket);
 }
 
@@ -45,11 +40,9 @@ static bool is_the_runs(struct supervisor *supervisor, struct caller *caller, in
 static int vet_path(struct supervisor *supervisor, struct caller *caller, const char *path) {
     const struct observer *observer = &supervisor->plan.observer;
     AUTO(fd_close) int file = caller_open(caller, AT_FDCWD, path, 0);
-    struct stat info;
     char real[PATH_MAX];
-    if (file < 0 || fstat(file, &info) != 0) return -1;
-    if (is_opened(supervisor, &info) || is_the_runs(supervisor, caller, file))
-        return fd_take(&file);
+    if (file < 0) return -1;
+    if (is_opened(supervisor, file) || is_the_runs(supervisor, caller, file)) return fd_take(&file);
     /* A file that nobody listens on is how a program tells that its last run has ended. */
     AUTO(fd_close) int hosts = unix_owner_open();
     bool is_hosts = unix_owner_is(hosts, caller, file);
