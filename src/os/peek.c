@@ -21,7 +21,9 @@ bool file_peek(const char *path, size_t max, struct buf *out) {
     /* Files in /proc have no size, and a read of one may take its content away. */
     if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || !status.st_size) return false;
     AUTO(fd_close) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    return fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && fd_peek(fd, max, out);
+    if (fd < 0 || fstat(fd, &status) != 0 || !S_ISREG(status.st_mode)) return false;
+    buf_expect(out, MIN(max, (size_t)status.st_size));
+    return fd_peek(fd, max, out);
 }
 
 const char *file_peek_text(struct arena *arena, const char *path, size_t max) {

@@ -7,20 +7,41 @@
 #include "base/log.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "os/peek.h"
 #include "tls/ca_files.h"
 #include "tls/trust_stores.h"
 
 #define BUNDLE_MAX (32 * MIB)
 
-/* A host that is not inspected shows its own certificate, so the user's roots stay. */
+/* Takes the next PEM block of a certificate off *text. Empty: there is no more. */
+static struct str take_certificate(struct str *text) {
+    const struct str dashes = STR("-----"), label_end = STR("CERTIFICATE-----");
+    while ((*text = str_skip(*text, str_find(*text, STR("-----BEGIN ")))).len) {
+        struct str block = *text, first_line = str_trim(str_take(text, '\n'));
+        *text = str_skip(*text, str_find(*text, dashes));
+        if (!str_ends(first_line, label_end) || !str_starts(*text, STR("-----END "))) continue;
+        size_t len = (size_t)(text->ptr - block.ptr);
+        size_t label_len = str_find(str_skip(*text, dashes.len), dashes);
+        if (label_len != SIZE_MAX) return str_first(block, len + label_len + 2 * dashes.len);
+    }
+    return STR("");
+}
+
+/* A host that is not inspected shows its own certificate, so the user's roots stay. Only those are
+ * copied: the file may hold a key too, or an earlier run may have made it a link to one. */
 static bool add_roots(struct buf *bundle, const char *path) {
     AUTO(buf_free) struct buf raw = buf_with_limit(BUNDLE_MAX / 4);
-    struct error ignored;
-    if (!path || !file_read(path, &raw, &ignored)) return false;
+    AUTO(buf_free) struct buf text = buf_with_limit(BUNDLE_MAX / 2);
+    if (!path || !file_peek(path, raw.limit, &raw) || !text_decode_file(&text, buf_view(&raw)))
+        return false;
+    buf_free(&raw); /* So that the bundle can have its pages. */
     size_t start = bundle->len;
-    buf_expect(bundle, raw.len + 1);
-    if (text_decode_file(bundle, buf_view(&raw))) buf_add_char(bundle, '\n');
-    return str_find(str_skip(buf_view(bundle), start), STR("CERTIFICATE-----")) != SIZE_MAX;
+    buf_expect(bundle, text.len + 1);
+    for (struct str rest = buf_view(&text), block; (block = take_certificate(&rest)).len;) {
+        buf_add(bundle, block);
+        buf_add_char(bundle, '\n');
+    }
+    return bundle->len > start;
 }
 
 /* OpenSSL reads the files in such a folder that are named like 4042bcee.0. */

@@ -66,3 +66,16 @@ def test_a_name_that_failed_is_asked_for_again(postern, new_origin):
     assert postern.serve().get(url).refusal == (502, "unresolvable")
     new_origin("late.example.com")
     assert postern.get(url).text == "ok"
+
+
+@pytest.mark.parametrize("variable", ["NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE"])
+def test_a_run_gets_only_the_certificates_of_a_file_of_roots(user, public_ca, variable):
+    key = "-----BEGIN PRIVATE KEY-----\nc2VjcmV0\n-----END PRIVATE KEY-----\n"
+    root = public_ca.path.read_text()
+    hidden = user.write(".ssh/id_rsa", f"passphrase\n-----BEGIN CERTIFICATE-----\n{key}{root}{key}")
+    link = user.folder("work") / "roots.pem"
+    user.sh('ln -s "$1" roots.pem; mkfifo pipe.pem', hidden)
+    given = user.sh(f'cat "${variable}"', env={variable: str(link)}).stdout
+    assert root in given
+    assert [word for word in ("passphrase", "PRIVATE", "c2VjcmV0") if word in given] == []
+    user.run("true", env={variable: str(link.with_name("pipe.pem"))})
