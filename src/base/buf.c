@@ -20,6 +20,7 @@ static bool reserve(struct buf *buf, size_t more) {
         return false;
     }
     if (buf->data) memcpy(data, buf->data, buf->len);
+    data[buf->len] = '\0';
     wipe_and_free(buf->data, buf->capacity);
     buf->data = data;
     buf->capacity = capacity;

@@ -126,6 +126,15 @@ TEST(a_list_in_an_arena_grows_and_keeps_its_items) {
     assert_true(strings_have(&list, STR("99")) && !strings_have(&list, STR("100")));
 }
 
+TEST(a_buffer_that_only_made_room_keeps_its_end) {
+    AUTO(buf_free) struct buf buf = buf_with_limit(MIB);
+    buf_expect(&buf, 1);
+    assert_string_equal(buf_text(&buf), "");
+    buf_add(&buf, STR("text"));
+    buf_expect(&buf, KIB);
+    assert_string_equal(buf_text(&buf), "text");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_buffer_stops_at_its_limit_and_stays_failed),
@@ -136,6 +145,7 @@ int main(void) {
         cmocka_unit_test(a_cache_drops_the_least_recently_used_and_releases_each_value_once),
         cmocka_unit_test(a_cache_with_no_room_keeps_nothing),
         cmocka_unit_test(a_list_in_an_arena_grows_and_keeps_its_items),
+        cmocka_unit_test(a_buffer_that_only_made_room_keeps_its_end),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
