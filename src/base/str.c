@@ -1,5 +1,7 @@
 #include "base/str.h"
 
+#define SEARCH_BLOCK 512
+
 bool str_starts(struct str s, struct str prefix) {
     return str_eq(str_first(s, prefix.len), prefix);
 }
@@ -44,10 +46,13 @@ struct str str_trim(struct str s) {
     return s;
 }
 
+/* By blocks, so that a stop which the text lacks does not cost its whole length at each call. */
 struct str str_until(struct str s, const char *stops) {
-    for (; *stops && s.len; stops++) {
-        const char *at = memchr(s.ptr, *stops, s.len);
-        if (at) s.len = (size_t)(at - s.ptr);
+    for (size_t start = 0; start < s.len; start += SEARCH_BLOCK) {
+        for (const char *stop = stops; *stop; stop++) {
+            const char *at = memchr(s.ptr + start, *stop, MIN(s.len - start, SEARCH_BLOCK));
+            if (at) s.len = (size_t)(at - s.ptr);
+        }
     }
     return s;
 }

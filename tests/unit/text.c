@@ -2,6 +2,7 @@
 #include "base/text.h"
 
 #include <errno.h>
+#include <sys/mman.h>
 
 #include "base/clock.h"
 #include "base/encoding.h"
@@ -163,6 +164,18 @@ TEST(an_error_gathers_context_and_never_overflows) {
     assert_int_equal(strlen(err.text), sizeof err.text - 1);
 }
 
+TEST(a_search_for_stops_reads_little_past_the_first) {
+    const size_t half = 64 * KIB;
+    char *text = mmap(NULL, 2 * half, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    check(text != MAP_FAILED && mprotect(text + half, half, PROT_NONE) == 0, "setting up");
+    for (size_t at = 0; at < 2 * KIB; at++) {
+        text[at] = ';';
+        assert_int_equal(str_until((struct str){text, 2 * half}, " ;,").len, at);
+        text[at] = 'x';
+    }
+    munmap(text, 2 * half);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(views_are_cut_and_searched_within_their_length),
@@ -176,6 +189,7 @@ int main(void) {
         cmocka_unit_test(sizes_are_read_as_people_write_them),
         cmocka_unit_test(a_time_is_written_in_rfc_3339),
         cmocka_unit_test(an_error_gathers_context_and_never_overflows),
+        cmocka_unit_test(a_search_for_stops_reads_little_past_the_first),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
