@@ -89,7 +89,8 @@ char **program_environment(struct arena *arena, const char *const extra[]) {
     const struct strings replaced = variables;
     for (char **each = environ; *each; each++)
         if (!has_variable(&replaced, *each)) ARENA_PUSH(arena, &variables, *each);
-    return strings_to_argv(arena, &variables);
+    ARENA_PUSH(arena, &variables, NULL);
+    return (char **)variables.items;
 }
 
 static bool plan_descriptors(const struct program *program, posix_spawn_file_actions_t *actions) {

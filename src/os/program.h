@@ -12,7 +12,8 @@
  * absolute path. NULL: *err says whether it is missing or was passed over. */
 char *program_find(struct arena *arena, const char *name, struct error *err);
 /* Our environment, in which PATH has only folders that program_find trusts, and then `extra`:
- * "NAME=value" strings up to a NULL, which replace ours. `extra` may be NULL. */
+ * "NAME=value" strings up to a NULL, which replace ours. `extra` may be NULL. The result borrows
+ * the strings, so wiping a secret from the environment leaves no copy of it. */
 char **program_environment(struct arena *arena, const char *const extra[]);
 
 #define PROGRAM_NO_STREAM (-1) /* /dev/null */

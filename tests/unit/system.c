@@ -1,5 +1,6 @@
 /* Files, paths and child programs. */
 #include <errno.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -8,6 +9,7 @@
 #include "base/log.h"
 #include "base/path.h"
 #include "os/process.h"
+#include "os/program.h"
 #include "support.h"
 
 static struct error err;
@@ -95,6 +97,18 @@ TEST(a_log_line_is_one_line) {
     check_text(buf_view(&out), "postern: a\\x0ab\n");
 }
 
+TEST(a_programs_environment_keeps_no_copy_of_a_secret) {
+    AUTO(arena_free) struct arena arena = {0};
+    static char variable[] = "SOME_KEY=value";
+    assert_int_equal(putenv(variable), 0);
+    char **environment = program_environment(&arena, (const char *[]){"OTHER=1", NULL});
+    unsetenv("SOME_KEY");
+    variable[strlen("SOME_KEY=")] = '\0';
+    struct strings given = {(const char **)environment};
+    while (environment[given.count]) given.count++;
+    assert_true(strings_have(&given, STR("SOME_KEY=")) && strings_have(&given, STR("OTHER=1")));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         IN_FOLDER(a_path_is_made_absolute_without_following_links),
@@ -104,6 +118,7 @@ int main(void) {
         IN_FOLDER(a_program_gets_its_input_and_starts_at_the_root),
         IN_FOLDER(a_program_that_fails_says_how),
         IN_FOLDER(a_log_line_is_one_line),
+        cmocka_unit_test(a_programs_environment_keeps_no_copy_of_a_secret),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
