@@ -21,7 +21,7 @@
  * into another, or changes a file's mode or owner, which Landlock would not stop. */
 static const char plain_calls[] =
     "read write readv writev pread64 pwrite64 preadv pwritev lseek _llseek close dup dup2 dup3 "
-    "fcntl fcntl64 pipe pipe2 splice eventfd2 "
+    "pipe pipe2 splice eventfd2 "
     "accept accept4 connect bind shutdown getsockname getpeername getsockopt setsockopt "
     "send sendto sendmsg sendmmsg recv recvfrom recvmsg recvmmsg "
     "epoll_create epoll_create1 epoll_ctl epoll_wait epoll_pwait epoll_pwait2 poll ppoll "
@@ -78,6 +78,21 @@ static int allow_narrow(scmp_filter_ctx filter, const struct narrow_call *call) 
     return seccomp_rule_add_array(filter, SCMP_ACT_ALLOW, call->number, count, checks);
 }
 
+/* Not F_SETOWN or F_SETSIG, by which a descriptor sends any signal to any process of the user's. */
+static int allow_fcntl(scmp_filter_ctx filter) {
+    static const unsigned commands[] = {F_DUPFD,      F_DUPFD_CLOEXEC, F_GETFD,     F_SETFD,
+                                        F_GETFL,      F_SETFL,         F_GETLK,     F_SETLK,
+                                        F_SETLKW,     F_OFD_GETLK,     F_OFD_SETLK, F_OFD_SETLKW,
+                                        F_GETPIPE_SZ, F_SETPIPE_SZ};
+    int failure = 0;
+    for (size_t i = 0; i < 2 * COUNT(commands) && !failure; i++) {
+        struct narrow_call call = {i % 2 ? SCMP_SYS(fcntl64) : SCMP_SYS(fcntl),
+                                   {{0}, {INT_BITS, commands[i / 2]}}};
+        failure = allow_narrow(filter, &call);
+    }
+    return failure;
+}
+
 static int allow_all(scmp_filter_ctx filter, const struct confine_needs *needs) {
     /* No Unix socket can be connected anew: that would reach Docker's, or systemd's. */
     const struct narrow_call calls[] = {
@@ -104,6 +119,7 @@ static int allow_all(scmp_filter_ctx filter, const struct confine_needs *needs) 
     static const struct narrow_call syslog = {
         SCMP_SYS(socket), {{INT_BITS, AF_UNIX}, {SOCKET_TYPE_BITS, SOCK_DGRAM}}};
     int failure = allow_named(filter, plain_calls);
+    if (!failure) failure = allow_fcntl(filter);
     if (!failure && __lsan_do_leak_check) failure = allow_named(filter, leak_check_calls);
     for (size_t i = 0; i < COUNT(calls) && !failure; i++) failure = allow_narrow(filter, &calls[i]);
     static const struct narrow_call reading[] = {

@@ -1,4 +1,4 @@
-/* The system calls that the standalone broker keeps. */
+/* The system calls that a confined broker keeps. */
 #pragma once
 
 #include "os/confine.h"

@@ -38,6 +38,9 @@ static const char *try_confined(const char *state_dir, const char *outside) {
     EXPECT(socket(AF_UNIX, SOCK_DGRAM, 0) < 0 && errno == ENOSYS);
     int tcp = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
     EXPECT(tcp >= 0 && listen(tcp, 1) < 0 && errno == ENOSYS);
+    EXPECT(fcntl(tcp, F_SETFL, O_NONBLOCK) == 0);
+    EXPECT(fcntl(tcp, F_SETOWN, getppid()) < 0 && errno == ENOSYS);
+    EXPECT(fcntl(tcp, F_SETSIG, SIGKILL) < 0 && errno == ENOSYS);
     return NULL;
 }
 
