@@ -1,5 +1,6 @@
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -67,6 +68,7 @@ static int dispatch(struct cli_context *call, char **argv) {
 
 int main(int argc, char **argv) {
     fill_standard_streams();
+    signal(SIGCHLD, SIG_DFL); /* If it came ignored, no exit status could be had. */
     struct cli_context call = {0};
     /* A run has postern under these names, for skills that start it with no arguments. */
     bool is_helper =

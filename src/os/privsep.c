@@ -127,7 +127,6 @@ bool privsep_start(const struct privsep_role *role, struct error *err) {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
         return error_sys(err, errno, "cannot start the helper process");
-    signal(SIGCHLD, SIG_DFL); /* If it came ignored, no exit status could be had. */
     pid_t pid = fork();
     fd_close(&ends[pid == 0 ? 0 : 1]);
     if (pid == 0) be_privsep(ends[1], role);
