@@ -1,5 +1,6 @@
 /* What lifts a refusal, for the page. */
 #include "console/api.h"
+#include "policy/name.h"
 #include "policy/reason.h"
 #include "run/summary.h"
 
@@ -16,7 +17,7 @@ static json_t *find_widening(struct arena *arena, const struct record *event, en
     if (reason == REASON_HOST_NOT_ALLOWED) {
         bool is_usual = !event->port || event->port == 80 || event->port == 443;
         value = is_usual ? event->host : str_of(authority_of(arena, event));
-    } else if (reason == REASON_PRIVATE_ADDRESS && str_in(event->host, "localhost 127.0.0.1 ::1")) {
+    } else if (reason == REASON_PRIVATE_ADDRESS && name_is_loopback(event->host)) {
         kind = "host-port";
         value = str_of(arena_printf(arena, "%ju", (uintmax_t)event->port));
     } else if (reason == REASON_PROTECTED_PATH && event->rule.len) {

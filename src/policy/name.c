@@ -16,6 +16,13 @@ bool name_implies(const struct host *host, struct addresses *addresses) {
     return true;
 }
 
+bool name_is_loopback(struct str text) {
+    struct host host;
+    struct addresses implied;
+    return host_parse(text, &host) && name_implies(&host, &implied) &&
+           ip_is_loopback(&implied.items[0]);
+}
+
 /* Reads text in which dashes stand for the separator. */
 static bool parse_dashed(struct str text, char separator, struct ip *ip) {
     char plain[IP_TEXT_SIZE];

@@ -6,6 +6,7 @@
 #include "base/buf.h"
 #include "base/log.h"
 #include "config/parent.h"
+#include "policy/name.h"
 #include "policy/reason.h"
 
 static enum reason reason_of(const struct record *record) {
@@ -18,8 +19,6 @@ static void add_place(struct buf *line, const struct record *record) {
     if (record->port) buf_printf(line, ":%ju", (uintmax_t)record->port);
 }
 
-static bool is_loopback(struct str host) { return str_in(host, "localhost 127.0.0.1 ::1"); }
-
 /* The flag or key that would allow it. */
 static void add_fix(const struct summary *summary, struct buf *line, const struct record *record) {
     enum reason reason = reason_of(record);
@@ -27,7 +26,7 @@ static void add_fix(const struct summary *summary, struct buf *line, const struc
         buf_add(line, STR("change the rules of the parent proxy, which refused it"));
     } else if (reason == REASON_HOST_NOT_ALLOWED) {
         buf_printf(line, "--allow %.*s, or network.allow", STR_ARG(record->host));
-    } else if (reason == REASON_PRIVATE_ADDRESS && is_loopback(record->host)) {
+    } else if (reason == REASON_PRIVATE_ADDRESS && name_is_loopback(record->host)) {
         buf_printf(line, "--host-port %ju, or network.host_ports", (uintmax_t)record->port);
     } else if (reason == REASON_PRIVATE_ADDRESS && record->address.len) {
         buf_printf(line, "network.allow_ranges: [%.*s]", STR_ARG(record->address));

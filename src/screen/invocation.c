@@ -3,6 +3,7 @@
 #include <limits.h>
 
 #include "base/pattern.h"
+#include "policy/name.h"
 #include "proto/url.h"
 
 #define LETTERS_MAX 16 /* In one word, as in -xzvf. */
@@ -178,8 +179,7 @@ struct str invocation_resolve(const struct invocation *invocation, struct str pa
 }
 
 bool invocation_is_loopback(const struct host *host) {
-    return host->is_ip ? ip_is_loopback(&host->ip) || str_eq(host_view(host), STR("0.0.0.0"))
-                       : host_is_within(host, STR("localhost"));
+    return name_is_loopback(host_view(host)) || str_eq(host_view(host), STR("0.0.0.0"));
 }
 
 /* Reads a URL, or what clients take for one: "example.org/x" or "user@host:path". An address that

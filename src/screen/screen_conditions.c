@@ -1,6 +1,7 @@
 #include "screen/screen_conditions.h"
 
 #include "base/pattern.h"
+#include "policy/name.h"
 
 /* The folder that a path names, or names all the entries of. */
 static struct str whole_folder(const struct invocation *invocation, struct str word) {
@@ -171,7 +172,7 @@ static enum place place_by_host(struct str word) {
     str_take_prefix(&word, STR(":"));
     struct str host = str_until(word, ":/");
     return host.len && host.len < word.len && word.ptr[host.len] == ':' &&
-                   !str_in(str_after_last(host, '@'), "localhost 127.0.0.1")
+                   !name_is_loopback(str_after_last(host, '@'))
                ? PLACE_REMOTE
                : PLACE_LOCAL;
 }

@@ -2,6 +2,7 @@
  * current folder, and what flows through pipes. Whatever may have changed becomes unknown, and
  * what is unknown matches no rule. */
 #include "base/pattern.h"
+#include "policy/name.h"
 #include "screen/screen_database.h"
 #include "screen/screen_rules.h"
 #include "screen/screen_secrets.h"
@@ -274,7 +275,7 @@ static struct value walk_command(struct screener *screener, const struct shell_c
     case SHELL_FUNCTION: walk_function(screener, command); break;
     default: output = walk_branch(screener, command, input);
     }
-    if (socket.len && !str_in(socket, "localhost 127.0.0.1")) {
+    if (socket.len && !name_is_loopback(socket)) {
         screener_report(screener, screen_rule_find(STR("raw-socket")), NULL);
         if (output.is_secret) screener_report(screener, screen_rule_find(STR("send-secret")), NULL);
     }

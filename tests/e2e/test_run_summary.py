@@ -1,5 +1,7 @@
 """The summary at a run's end names a refused operation, and the key that would allow it."""
 
+import pytest
+
 from mcp_peers import Stdio, define
 from test_git_refs import remote
 from test_postgres import HOST, configure, db, psql, server
@@ -39,3 +41,9 @@ def test_a_ref(postern, remote):
     line, = summary(postern.sh("git push origin HEAD:other", status=1).stderr)
     assert line.endswith(":443 create refs/heads/other: ref_denied (the ref is not in git.allow); "
                          "to allow: add refs/heads/other to git.allow")
+
+
+@pytest.mark.parametrize("host", ["127.0.0.2", "app.localhost"])
+def test_any_loopback_host(postern, host):
+    line, = summary(postern.sh(f'curl -s --noproxy "" http://{host}/').stderr)
+    assert line.endswith("to allow: --host-port 80, or network.host_ports")

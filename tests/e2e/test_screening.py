@@ -266,3 +266,8 @@ def test_a_sign_in_through_xdg_open_shows_its_address(user, path):
     done = user.sh('xdg-open "$1"', "https://example.com/login?a=1&b=2", start_new_session=True)
     assert "browser:\nhttps://example.com/login?a=1&b=2\n" in done.stderr
     assert "desktop_denied" not in done.stderr
+
+
+def test_a_copy_to_any_loopback_host_stays_on_the_machine(explain):
+    for host in "127.0.0.2", "me@box.localhost":
+        assert brief(explain("scp", "a.txt", f"{host}:")) == ALLOWED
