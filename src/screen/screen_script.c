@@ -4,6 +4,12 @@
 #include "screen/screener.h"
 
 #define FIRST_LINE_MAX 256
+/* The system's own scripts are many, and the run cannot have written them. The rest of /usr may
+ * hold a workspace, as /usr/src/app often does. */
+#define SYSTEM_FILES                                                                           \
+    "/bin/* /sbin/* /lib/* /usr/bin/* /usr/sbin/* /usr/lib* /usr/share/* /usr/local/bin/* "    \
+    "/usr/local/sbin/* /usr/local/lib* /usr/local/share/* /etc/* /nix/store/* /proc/* /dev/* " \
+    "/sys/*"
 
 static const struct interpreter {
     const char *programs;
@@ -82,9 +88,8 @@ void screener_read(struct screener *screener, const struct invocation *invocatio
                    enum language language) {
     const struct screen_query *query = screener->query;
     struct str full = invocation_resolve(invocation, path);
-    /* The system's own scripts are many, and the run cannot have written them. */
     if (!query->read || !full.len || screener->scripts_read >= SCREEN_SCRIPTS_MAX ||
-        pattern_in(full, "/usr/* /bin/* /sbin/* /lib/* /etc/* /nix/store/* /proc/* /dev/* /sys/*"))
+        pattern_in(full, SYSTEM_FILES))
         return;
     AUTO(buf_free) struct buf text = buf_with_limit(2 * SCREEN_SCRIPT_MAX);
     if (language == LANGUAGE_NONE) {

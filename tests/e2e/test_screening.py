@@ -271,3 +271,9 @@ def test_a_sign_in_through_xdg_open_shows_its_address(user, path):
 def test_a_copy_to_any_loopback_host_stays_on_the_machine(explain):
     for host in "127.0.0.2", "me@box.localhost":
         assert brief(explain("scp", "a.txt", f"{host}:")) == ALLOWED
+
+
+def test_a_script_in_a_workspace_below_usr_is_read(postern, explain):
+    script = postern.write("src/app/a.py", "shutil.rmtree('/')")
+    with postern.mounted(script.parents[1], "/usr/src"):
+        assert explain("python3", "/usr/src/app/a.py")["reason"] == "risky_script"
