@@ -80,7 +80,7 @@ static struct str decode(struct code_scan *scan, struct code_token string) {
 
 /* Reads a string, or one of the usual ways to name the home folder. Anything else is unknown.
  * NOLINTNEXTLINE(misc-no-recursion): NESTING_MAX bounds it. */
-static struct str read_grant_duration(struct code_scan *scan, unsigned nesting) {
+static struct str read_term(struct code_scan *scan, unsigned nesting) {
     struct code_token token = code_next(&scan->reader);
     if (token.kind == CODE_STRING) return decode(scan, token);
     struct str home = screener_home(scan->screener), name = token.text;
@@ -88,11 +88,11 @@ static struct str read_grant_duration(struct code_scan *scan, unsigned nesting) 
     if (str_eq(name, STR("process.env.HOME"))) return home;
     if (!take_sign(scan, "([")) return STR(UNKNOWN);
     if (take_sign(scan, ")")) return pattern_in(name, "*Path.home *homedir") ? home : STR(UNKNOWN);
-    struct str inner = read_grant_duration(scan, nesting + 1);
+    struct str inner = read_term(scan, nesting + 1);
     if (!take_sign(scan, ")]")) return STR(UNKNOWN);
     if (pattern_in(name, "str Path *.Path shlex.split")) return inner;
     if (str_eq(name, STR("require")) && str_in(inner, "os node:os"))
-        return read_grant_duration(scan, nesting + 1);
+        return read_term(scan, nesting + 1);
     if (pattern_in(name, "*expanduser") && home.len && str_take_prefix(&inner, STR("~")))
         return region_join(&scan->screener->region, home, inner);
     bool is_variable = pattern_in(name, "*environ *environ.get *getenv process.env");
@@ -101,7 +101,7 @@ static struct str read_grant_duration(struct code_scan *scan, unsigned nesting) 
 
 /* False: more than a term is there, so the value is only its start and the reader is lost. */
 static bool read_value(struct code_scan *scan, struct value *value) {
-    *value = (struct value){read_grant_duration(scan, 0)};
+    *value = (struct value){read_term(scan, 0)};
     if (code_is_sign(peek(scan), ",)]")) return true;
     /* The rest may be added to the last word, or put in the place of a %s or {}. */
     value->text = region_join(&scan->screener->region, value->text, STR(UNKNOWN));

@@ -21,9 +21,9 @@ struct skill_files {
 
 /* The name of the skill's runtime, as a program. */
 const char *files_runtime_name(const struct manifest *manifest);
-/* Set shares.start and results first. bounds says how a plain run under the profile would be laid
- * out, and is made only if needed. A path that such a run could not read or write gets a diagnostic
- * that stops the skill. */
+/* Set skill_mounts.start and results first. bounds says how a plain run under the profile would be
+ * laid out, and is made only if needed. A path that such a run could not read or write gets a
+ * diagnostic that stops the skill. */
 MUST_USE bool files_plan(struct skill_files *files, struct skill *skill,
                          const struct inputs *inputs, struct layout bounds, struct error *err);
 /* A mount needs something to cover, so an output that does not exist is made, empty. */
