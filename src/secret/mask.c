@@ -4,12 +4,60 @@
 
 #include "base/encoding.h"
 
+#define START_LEN 4
+#define FILTER_WORDS_MAX 1024
+
 /* Each secret's first value, and the newest of those that have changed. */
 struct known {
     const struct secrets *secrets;
     struct secret_version **renewed;
     size_t renewed_count;
+    /* A bit for how each starts. `serve` holds every client's token, and few places in a text need
+     * comparing with them all. */
+    uint64_t *filter;
+    size_t filter_words;
 };
+
+static struct str known_value(const struct known *known, size_t i) {
+    return i < known->renewed_count ? known->renewed[i]->value
+                                    : known->secrets->items[i - known->renewed_count]->value;
+}
+
+/* It is the same in any letter case. */
+static size_t filter_bit(const struct known *known, const char start[START_LEN]) {
+    uint32_t bytes;
+    memcpy(&bytes, start, sizeof bytes);
+    uint32_t hash = (bytes | 0x20202020) * 0x9e3779b1;
+    return (size_t)((uint64_t)hash * 64 * known->filter_words >> 32);
+}
+
+static bool filter_has(const struct known *known, const char start[START_LEN]) {
+    size_t bit = filter_bit(known, start);
+    return known->filter[bit / 64] >> bit % 64 & 1;
+}
+
+static void fill_filter(struct known *known, uint64_t room[FILTER_WORDS_MAX]) {
+    size_t count = known->secrets->count + known->renewed_count;
+    known->filter_words = MIN(count, FILTER_WORDS_MAX);
+    known->filter = memset(room, 0, known->filter_words * sizeof *room);
+    for (size_t i = 0; i < count; i++) {
+        struct str secret = known_value(known, i);
+        if (secret.len < SECRET_DISTINCT_MIN) continue;
+        size_t bit = filter_bit(known, secret.ptr);
+        room[bit / 64] |= (uint64_t)1 << bit % 64;
+    }
+}
+
+static bool may_start_secret(const struct known *known, struct str text) {
+    _Static_assert(SECRET_DISTINCT_MIN >= 3 * START_LEN, "so long a text decodes to a start");
+    if (text.len < SECRET_DISTINCT_MIN || !known->filter_words) return false;
+    if (filter_has(known, text.ptr)) return true;
+    if (text.ptr[0] != '%' && text.ptr[1] != '%' && text.ptr[2] != '%' && text.ptr[3] != '%')
+        return false;
+    char decoded[START_LEN];
+    for (size_t i = 0; i < START_LEN; i++) decoded[i] = percent_take(&text);
+    return filter_has(known, decoded);
+}
 
 /* Takes the secret off the start of *text, if it is there. */
 static bool take_secret(struct str *text, struct str secret) {
@@ -25,10 +73,7 @@ static bool take_secret(struct str *text, struct str secret) {
 static bool take_any_secret(const struct known *known, struct str *text) {
     struct str shortest_rest = *text;
     for (size_t i = 0; i < known->secrets->count + known->renewed_count; i++) {
-        struct str rest = *text,
-                   secret = i < known->renewed_count
-                                ? known->renewed[i]->value
-                                : known->secrets->items[i - known->renewed_count]->value;
+        struct str rest = *text, secret = known_value(known, i);
         if (secret.len > text->len || secret.len < SECRET_DISTINCT_MIN) continue;
         if (text->ptr[0] != '%' && char_lower(text->ptr[0]) != char_lower(secret.ptr[0])) continue;
         if (take_secret(&rest, secret) && rest.len < shortest_rest.len) shortest_rest = rest;
@@ -63,12 +108,14 @@ static struct str mask(const struct secrets *secrets, struct str text, bool keep
                        size_t size) {
     struct known known = {secrets};
     if (text.len >= SECRET_DISTINCT_MIN && !hold_renewed(&known)) text = STR(MASK);
+    uint64_t filter[FILTER_WORDS_MAX];
+    if (text.len >= SECRET_DISTINCT_MIN) fill_filter(&known, filter);
     size_t len = 0;
     while (text.len && len < size) {
         unsigned char byte = (unsigned char)text.ptr[0];
         char escape[] = {'%', "0123456789ABCDEF"[byte >> 4], "0123456789ABCDEF"[byte & 15]};
         struct str piece = STR(MASK);
-        if (!take_any_secret(&known, &text)) {
+        if (!may_start_secret(&known, text) || !take_any_secret(&known, &text)) {
             piece = keeps_bytes || (byte >= ' ' && byte < 0x7f)
                         ? str_first(text, 1)
                         : (struct str){escape, sizeof escape};

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/encoding.h"
 #include "base/units.h"
+#include "secret/mask.h"
 #include "support.h"
 
 TEST(views_are_cut_and_searched_within_their_length) {
@@ -176,6 +177,26 @@ TEST(a_search_for_stops_reads_little_past_the_first) {
     munmap(text, 2 * half);
 }
 
+TEST(each_of_many_secrets_is_masked_in_any_case_and_wherever_it_is_escaped) {
+    AUTO(arena_free) struct arena arena = {0};
+    struct secrets secrets = {0};
+    for (uint64_t i = 1; i <= 2000; i++) {
+        struct secret *secret = arena_alloc(&arena, 1, sizeof *secret);
+        secret->value = str_of(arena_printf(&arena, "%016jx", (uintmax_t)(i * 0x9e3779b97f4a7c15)));
+        ARENA_PUSH(&arena, &secrets, secret);
+    }
+    for (size_t i = 0; i < secrets.count; i += 7) {
+        const char *value = secrets.items[i]->value.ptr;
+        int at = (int)i % 6;
+        char out[64], *text = arena_printf(&arena, "/a/%.*s%%%02x%s", at, value,
+                                           (unsigned)value[at], value + at + 1);
+        check_text(mask_text(&secrets, str_of(text), out, sizeof out), "/a/" MASK);
+        text = arena_printf(&arena, "%s", value);
+        for (char *each = text; *each; each++) *each = char_upper(*each);
+        check_text(mask_text(&secrets, str_of(text), out, sizeof out), MASK);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(views_are_cut_and_searched_within_their_length),
@@ -190,6 +211,7 @@ int main(void) {
         cmocka_unit_test(a_time_is_written_in_rfc_3339),
         cmocka_unit_test(an_error_gathers_context_and_never_overflows),
         cmocka_unit_test(a_search_for_stops_reads_little_past_the_first),
+        cmocka_unit_test(each_of_many_secrets_is_masked_in_any_case_and_wherever_it_is_escaped),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
