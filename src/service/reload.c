@@ -25,23 +25,25 @@ static void setup_free(struct setup *setup) {
     free(setup);
 }
 
-static struct quota_state *find_quota(const struct quota_states *quotas, const char *subject) {
-    for (size_t i = 0; i < quotas->count; i++)
-        if (strcmp(quotas->items[i]->subject, subject) == 0) return quotas->items[i];
-    return NULL;
+static void add_by_subject(struct table *table, struct quota_state *quota) {
+    must_have(table_put(table, str_of(quota->subject), quota) ? quota : NULL);
 }
 
-static void open_quota(struct reloader *reloader, struct setup *setup, struct client *client) {
-    struct quota_states *listed = &setup->generation.quotas;
-    client->quota = find_quota(&reloader->quotas, client->subject);
-    if (!client->quota) {
-        client->quota = arena_alloc(&reloader->arena, 1, sizeof *client->quota);
-        client->quota->subject = arena_copy(&reloader->arena, str_of(client->subject));
-        ARENA_PUSH(&reloader->arena, &reloader->quotas, client->quota);
+/* Clients may share a subject. `listed` has those that the generation has met. */
+static void open_quota(struct reloader *reloader, struct setup *setup, struct client *client,
+                       struct table *listed) {
+    struct quota_state *quota = table_get(&reloader->quotas_by_subject, str_of(client->subject));
+    if (!quota) {
+        quota = arena_alloc(&reloader->arena, 1, sizeof *quota);
+        quota->subject = arena_copy(&reloader->arena, str_of(client->subject));
+        ARENA_PUSH(&reloader->arena, &reloader->quotas, quota);
+        add_by_subject(&reloader->quotas_by_subject, quota);
     }
-    if (find_quota(listed, client->subject)) return;
-    ARENA_PUSH(&setup->config->arena, listed, client->quota);
-    quota_state_set_limits(client->quota, &client->limits);
+    client->quota = quota;
+    if (table_get(listed, str_of(quota->subject))) return;
+    add_by_subject(listed, quota);
+    ARENA_PUSH(&setup->config->arena, &setup->generation.quotas, quota);
+    quota_state_set_limits(quota, &client->limits);
 }
 
 static bool complete(struct reloader *reloader, struct setup *setup, struct error *err) {
@@ -63,9 +65,10 @@ static bool complete(struct reloader *reloader, struct setup *setup, struct erro
     generation->ca_expiry_s = ca_expiry_s(&setup->ca);
     generation->refs =
         arena_alloc(&config->arena, reloader->broker->worker_count, sizeof *generation->refs);
+    AUTO(table_free) struct table listed = {0};
     for (size_t i = 0; i < config->clients.count; i++)
-        open_quota(reloader, setup, &config->clients.items[i]);
-    open_quota(reloader, setup, &setup->anonymous);
+        open_quota(reloader, setup, &config->clients.items[i], &listed);
+    open_quota(reloader, setup, &setup->anonymous, &listed);
     return true;
 }
 
@@ -155,5 +158,6 @@ void reload_tidy(struct reloader *reloader) {
 void reload_end(struct reloader *reloader) {
     for (struct setup *setup; (setup = reloader->newest); setup_free(setup))
         reloader->newest = setup->older;
+    table_free(&reloader->quotas_by_subject);
     arena_free(&reloader->arena);
 }

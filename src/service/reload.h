@@ -12,6 +12,7 @@ struct reloader {
 
     struct setup *newest;
     struct quota_states quotas; /* Of every subject that there has been. */
+    struct table quotas_by_subject;
     struct arena arena;
 };
 
