@@ -56,8 +56,9 @@ static void *read_client(void *arg) {
 }
 
 static void *write_client(void *arg) {
-    const struct mcp_relay *relay = arg;
+    struct mcp_relay *relay = arg;
     copy(relay->socket, relay->output);
+    fd_close(&relay->output); /* Under --mask-output, the run waits for the end of that pipe. */
     shutdown(relay->socket, SHUT_RDWR);
     return NULL;
 }

@@ -126,6 +126,7 @@ void summary_add(void *context, const struct record *refusal) {
 }
 
 void summary_print(struct summary *summary) {
+    pthread_mutex_lock(&summary->lock); /* A supervisor that would not stop may still add. */
     for (size_t i = 0; i < SUMMARY_LINES_MAX && summary->lines[i].text; i++) {
         uint64_t count = summary->lines[i].count;
         if (count > 1) log_line("refused %ju times: %s", (uintmax_t)count, summary->lines[i].text);
@@ -137,6 +138,7 @@ void summary_print(struct summary *summary) {
         log_line("refused %ju more%s", (uintmax_t)summary->others,
                  summary->is_ephemeral ? "" : "; see `postern audit list --decision block`");
     summary->others = 0;
+    pthread_mutex_unlock(&summary->lock);
 }
 
 void summary_forget(struct summary *summary) {
