@@ -75,6 +75,13 @@ def test_what_the_user_saves_later_wins_over_the_layer(user):
     assert user.sh("cat ~/.tool/settings", flags=WRITE).stdout == "three\n"
 
 
+def test_a_folder_that_a_run_replaced_shows_what_the_user_saves_later(user):
+    user.write(".config/tool/old", "old\n")
+    user.sh("cd ~/.config; rm -r tool; mkdir tool; echo ours >tool/state", flags=WRITE)
+    user.write(".config/tool/settings", "new\n")
+    assert user.sh("cat ~/.config/tool/s*", flags=WRITE).stdout == "new\nours\n"
+
+
 def test_parallel_and_killed_runs_leave_the_layer_usable(user):
     run = user.start_run("mkdir ~/.a; echo 1 >~/.a/n; echo >~/.rc; echo; read line", flags=WRITE)
     assert user.sh("mkdir ~/.a && echo 2 >~/.a/n", flags=WRITE).stderr == ""

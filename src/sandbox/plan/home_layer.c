@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -95,7 +96,7 @@ void home_layer_plan(struct layout *layout) {
 }
 
 /* The layer's copy of a file must not hide what the user has saved since, and a delete in the
- * layer, which is a device file there, must not hide it for good. */
+ * layer, which is a device file or an opaque folder there, must not hide it for good. */
 /* NOLINTNEXTLINE(misc-no-recursion): depth bounds it. */
 static void drop_stale(DIR *layer, int real, unsigned depth, size_t *budget) {
     for (const struct dirent *entry; layer && *budget && (entry = tree_next(layer)); --*budget) {
@@ -109,6 +110,7 @@ static void drop_stale(DIR *layer, int real, unsigned depth, size_t *budget) {
         } else if (depth > 1) {
             AUTO(dir_close) DIR *inner = tree_open(dirfd(layer), entry->d_name);
             AUTO(fd_close) int below = openat(real, entry->d_name, O_PATH | O_CLOEXEC);
+            if (inner) fremovexattr(dirfd(inner), "user.overlay.opaque");
             size_t share = *budget / 2; /* One large cache leaves some for the others. */
             *budget -= share;
             drop_stale(inner, below, depth - 1, &share);
