@@ -64,6 +64,14 @@ def test_ports_open_either_way(anyone):
     shell.end()
 
 
+def test_a_host_port_opens_just_after_the_runs_own_server_has_left_it(postern):
+    shell = Shell(postern)
+    assert shell.can("python3 -c 'import socket as s; a = s.create_server((\"\", 8123)); "
+                     "b = s.create_connection((\"127.0.0.1\", 8123)); a.accept()[0].close()'")
+    postern("allow", "--run", shell.id, "--host-port", 8123)
+    shell.end()
+
+
 @pytest.mark.parametrize("flags, args, status, words", [
     ([], ["denied.example.com"], 1, "host_denied"), ([], ["10.0.0.1"], 1, "private_address"),
     (["--mode", "offline"], ["example.com"], 1, "offline"),

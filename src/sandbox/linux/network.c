@@ -78,6 +78,8 @@ static bool add_socket(struct arena *arena, struct network_sockets *sockets, enu
     int fd = role == SOCKET_REFUSALS
                  ? new_socket(&endpoint.ip, SOCK_RAW, is_v4 ? IPPROTO_ICMP : IPPROTO_ICMPV6)
                  : new_socket(&endpoint.ip, listens ? SOCK_STREAM : SOCK_DGRAM, 0);
+    /* A server of the run's may just have left the port. */
+    if (listens) setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
     if (fd < 0 ||
         (endpoint.port == NETWORK_CAPTURE_PORT &&
          setsockopt(fd, is_v4 ? IPPROTO_IP : IPPROTO_IPV6,
