@@ -113,6 +113,11 @@ static struct strings find_projects(struct arena *arena, const char *workspace, 
     return projects;
 }
 
+struct strings known_paths_shared(struct arena *arena, const char *workspace) {
+    return find_all(arena, KNOWN_SHARED,
+                    find_projects(arena, workspace, repository_project(arena, workspace), true));
+}
+
 struct strings known_paths_protected(struct arena *arena, const char *workspace) {
     const char *project = repository_project(arena, workspace);
     struct strings places =
@@ -128,8 +133,17 @@ struct strings known_paths_watched(struct arena *arena, const char *workspace) {
     struct strings places =
         find_all(arena, KNOWN_WATCHED, find_projects(arena, workspace, project, true));
     add_for_git(arena, project, "config config.worktree commondir", &places);
-    add_hooks_path(arena, project,
-                   path_absolute(arena, repository_folder(arena, project), "config"), &places);
+    const char *common = repository_folder(arena, project);
+    const char *own = repository_own_folder(arena, project);
+    struct strings worktrees = {0};
+    known_paths_glob(arena, path_absolute(arena, common, "worktrees"), "*", &worktrees);
+    for (size_t i = 0; i < worktrees.count; i++)
+        add_below(arena, worktrees.items[i], "config.worktree", &places);
+    if (strcmp(own, common) != 0) add_below(arena, own, "commondir", &places);
+    add_hooks_path(arena, project, path_absolute(arena, common, "config"), &places);
+    if (config_home(arena))
+        add_hooks_path(arena, project, path_absolute(arena, config_home(arena), "git/config"),
+                       &places);
     add_hooks_path(arena, project, path_absolute(arena, NULL, "~/.gitconfig"), &places);
     return places;
 }
@@ -145,7 +159,7 @@ struct strings known_paths_key_stores(struct arena *arena) {
         struct str name = str_after_last(str_of(path), '/');
         if (str_ends(name, STR(".pub"))) continue;
         if (str_starts(name, STR("id_")) ||
-            strstr(file_peek_text(arena, path, KEY_LABEL_MAX), "PRIVATE KEY"))
+            pattern_in(str_of(file_peek_text(arena, path, KEY_LABEL_MAX)), known_key_labels))
             ARENA_PUSH(arena, &named, path);
         else known_paths_glob(arena, path, "*", &in_ssh);
     }

@@ -6,6 +6,8 @@
 
 /* The system's folders. */
 struct strings known_paths_system(struct arena *arena);
+/* The folders that hold the files of many programs, such as ~/.config and the workspace. */
+struct strings known_paths_shared(struct arena *arena, const char *workspace);
 /* What runs later, outside the sandbox, and that no daily work rewrites. Some may not exist. */
 struct strings known_paths_protected(struct arena *arena, const char *workspace);
 /* What runs later too, but is rewritten daily. Some may not exist. */

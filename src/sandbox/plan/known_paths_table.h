@@ -10,6 +10,7 @@ enum known_role {
     KNOWN_WATCHED,    /* It runs later too, but programs or people rewrite it. */
     KNOWN_KEY_STORE,
     KNOWN_KEYED_SETTINGS, /* Some of its lines hold a key. */
+    KNOWN_SHARED,         /* Many programs keep their own folders in it. */
 };
 
 /* Each name in each folder. A folder starts with "/", "~" or "$VARIABLE", whose value may be a list
@@ -36,6 +37,8 @@ struct known_settings {
 /* Each ends with a zeroed row. Of the settings, the first row that fits a path counts. */
 extern const struct known_place known_places[];
 extern const struct known_settings known_settings[];
+/* Patterns for the start of a file that holds an SSH private key. */
+extern const char known_key_labels[];
 /* Paths that programs write as they start or end, and do as well without. */
 extern const char known_incidental_paths[];
 /* Patterns from the home folder: the settings and programs in its dot folders that a person keeps,

@@ -36,6 +36,8 @@ const char *layout_add_host(struct layout *layout, enum mount_kind kind, const c
     else
         for (size_t i = 0; i < walk.links.count; i++)
             layout_add(layout, MOUNT_LINK, walk.links.items[i], walk.targets.items[i]);
+    /* People turn a file off by pointing its name or its variable at /dev/null. */
+    if (kind >= MOUNT_PROTECT && strcmp(walk.end, "/dev/null") == 0) return NULL;
     if (walk.end[1]) layout_add(layout, kind, walk.end, kind == MOUNT_EMPTY ? "700" : NULL);
     return walk.end;
 }
@@ -56,11 +58,8 @@ static const char *place(const struct layout *layout, const char *path) {
 }
 
 static bool holds_much_else(const struct layout *layout, const char *folder) {
-    const char *wide[] = {"/", path_home(), path_xdg(layout->arena, "XDG_CONFIG_HOME", ".config"),
-                          layout->workspace};
-    for (size_t i = 0; i < COUNT(wide); i++)
-        if (wide[i] && strcmp(wide[i], folder) == 0) return true;
-    return false;
+    struct strings shared = known_paths_shared(layout->arena, layout->workspace);
+    return strings_have(&shared, str_of(folder));
 }
 
 bool layout_lifts(const struct layout *layout, const struct strings *list, const char *path) {

@@ -125,7 +125,7 @@ static void mask_keyed_settings(struct layout *layout, const char *path) {
         else buf_printf(&kept, "%.*s\n", STR_ARG(line));
     }
     if (!has_key || !layout_add_host(layout, MOUNT_MASK, path)) return;
-    const char *name = layout_last_step(layout)->source = strrchr(path, '/') + 1;
+    const char *name = layout_last_step(layout)->source = folder_for_path(layout->arena, ".", path);
     layout_add_file(layout, name, str_of(arena_copy(layout->arena, buf_view(&kept))), NULL);
 }
 
