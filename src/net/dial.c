@@ -34,6 +34,7 @@ static bool start_next(struct dial *dial) {
         size_t index = dial->started++;
         int fd = socket_connect(&(struct endpoint){dial->addresses.items[index], dial->port});
         if (fd >= 0 && (dial->attempts[index] = stream_new(&dial->task, fd))) {
+            dial->attempts[index]->trusts_short_reads = true;
             if (dial->started < dial->addresses.count) task_wake_in(&dial->task, ATTEMPT_DELAY_MS);
             return true;
         }

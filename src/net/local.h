@@ -15,7 +15,7 @@ struct local {
     bool is_current;
     int changes;
     struct task task;
-    struct event watch;
+    struct watch watch;
 };
 
 /* NULL: they cannot be known now. */

@@ -1,27 +1,59 @@
 #include "net/loop.h"
 
+#include <limits.h>
+
 #include "base/clock.h"
+#include "base/file.h"
 
 /* How many tasks run between two looks at the sockets. */
 #define TASKS_A_TURN 2048
+#define EVENTS_A_TURN 512
 
 bool loop_init(struct loop *loop) {
-    *loop = (struct loop){.now_ms = clock_steady_ms()};
+    *loop = (struct loop){.epoll = epoll_create1(EPOLL_CLOEXEC), .now_ms = clock_steady_ms()};
     list_init(&loop->ready);
-    struct event_config *config = event_config_new();
-    if (!config) return false;
-    event_config_require_features(config, EV_FEATURE_ET | EV_FEATURE_EARLY_CLOSE);
-    event_config_set_flag(config, EVENT_BASE_FLAG_NOLOCK | EVENT_BASE_FLAG_IGNORE_ENV);
-    loop->base = event_base_new_with_config(config);
-    event_config_free(config);
-    return loop->base;
+    return loop->epoll >= 0;
+}
+
+static void disarm(struct task *task) {
+    if (task->timer.key) heap_remove(&task->loop->timers, &task->timer);
+    task->timer.key = 0;
+}
+
+static void arm(struct task *task) {
+    disarm(task);
+    task->timer.key = task->deadline_ms;
+    if (task->timer.key) heap_add(&task->loop->timers, &task->timer);
+}
+
+/* -1: for ever. */
+static int ms_to_next_timer(const struct loop *loop) {
+    const struct heap_node *next = loop->timers.top;
+    return next ? (int)MIN(next->key - MIN(next->key, clock_steady_ms()), INT_MAX) : -1;
+}
+
+void loop_poll(struct loop *loop, bool waits) {
+    struct epoll_event events[EVENTS_A_TURN];
+    int count = epoll_wait(loop->epoll, events, COUNT(events), waits ? ms_to_next_timer(loop) : 0);
+    loop->now_ms = clock_steady_ms();
+    for (int i = 0; i < count; i++) {
+        struct watch *watch = events[i].data.ptr;
+        watch->on_ready(watch, events[i].events);
+    }
+    while (loop->timers.top && loop->timers.top->key <= loop->now_ms) {
+        struct task *task = CONTAINER_OF(loop->timers.top, struct task, timer);
+        if (task_is_due(task)) {
+            disarm(task);
+            task_wake(task);
+        } else {
+            arm(task); /* Its deadline has moved. */
+        }
+    }
 }
 
 void loop_run(struct loop *loop) {
     while (!loop->stopping) {
-        event_base_loop(loop->base,
-                        list_is_empty(&loop->ready) ? EVLOOP_ONCE : EVLOOP_ONCE | EVLOOP_NONBLOCK);
-        loop->now_ms = clock_steady_ms();
+        loop_poll(loop, list_is_empty(&loop->ready));
         for (int left = TASKS_A_TURN; left && !list_is_empty(&loop->ready); left--) {
             struct task *task = CONTAINER_OF(list_pop(&loop->ready), struct task, link);
             task->run(task);
@@ -30,53 +62,43 @@ void loop_run(struct loop *loop) {
 }
 
 void loop_free(struct loop *loop) {
-    if (loop->base) event_base_free(loop->base);
-    loop->base = NULL;
-}
-
-static void arm(struct task *task) {
-    uint64_t delay_ms = task->deadline_ms - MIN(task->deadline_ms, task->loop->now_ms);
-    struct timeval delay = {(time_t)(delay_ms / SECOND_MS),
-                            (suseconds_t)(delay_ms % SECOND_MS * 1000)};
-    task->armed_ms = event_add(&task->timer, &delay) == 0 ? task->deadline_ms : 0;
-}
-
-static void on_timer(UNUSED int fd, UNUSED short what, void *arg) {
-    struct task *task = arg;
-    task->armed_ms = 0;
-    task->loop->now_ms = clock_steady_ms();
-    if (task_is_due(task)) task_wake(task);
-    else if (task->deadline_ms) arm(task);
+    if (loop->ready.next) fd_close(&loop->epoll);
 }
 
 void task_init(struct task *task, struct loop *loop, void (*run)(struct task *task)) {
-    task->loop = loop;
-    task->run = run;
-    task->deadline_ms = task->armed_ms = 0;
+    *task = (struct task){.loop = loop, .run = run};
     list_init(&task->link);
-    evtimer_assign(&task->timer, loop->base, on_timer, task);
 }
 
 void task_wake_at(struct task *task, uint64_t deadline_ms) {
     task->deadline_ms = deadline_ms;
-    if (!task->armed_ms || deadline_ms < task->armed_ms) arm(task);
+    if (!task->timer.key || deadline_ms < task->timer.key) arm(task);
 }
 
 void task_end(struct task *task) {
     if (!task->loop) return;
     list_remove(&task->link);
-    if (task->armed_ms) event_del(&task->timer);
-    task->deadline_ms = task->armed_ms = 0;
+    disarm(task);
+    task->deadline_ms = 0;
 }
 
-static void on_readable(UNUSED int fd, UNUSED short what, void *task) { task_wake(task); }
-
-bool watch_start(struct event *watch, struct task *task, int fd) {
-    return event_assign(watch, task->loop->base, fd, EV_READ | EV_PERSIST, on_readable, task) ==
-               0 &&
-           event_add(watch, NULL) == 0;
+bool watch_add(struct watch *watch, struct loop *loop, int fd, uint32_t events,
+               void (*on_ready)(struct watch *watch, uint32_t events)) {
+    struct epoll_event event = {events, {.ptr = watch}};
+    bool is_added = epoll_ctl(loop->epoll, EPOLL_CTL_ADD, fd, &event) == 0;
+    *watch = (struct watch){.fd = fd, .loop = is_added ? loop : NULL, .on_ready = on_ready};
+    return is_added;
 }
 
-void watch_stop(struct event *watch) {
-    if (event_initialized(watch)) event_del(watch);
+static void wake_task(struct watch *watch, UNUSED uint32_t events) { task_wake(watch->task); }
+
+bool watch_start_for(struct watch *watch, struct task *task, int fd, uint32_t events) {
+    bool is_added = watch_add(watch, task->loop, fd, events, wake_task);
+    watch->task = task;
+    return is_added;
+}
+
+void watch_stop(struct watch *watch) {
+    if (watch->loop) epoll_ctl(watch->loop->epoll, EPOLL_CTL_DEL, watch->fd, NULL);
+    watch->loop = NULL;
 }

@@ -13,7 +13,7 @@ struct offload {
     void (*free)(struct offload *job); /* Either thread may call it. */
     /* The rest is private, and starts zeroed. */
     struct list link;
-    struct event watch;
+    struct watch watch;
     int wakeup;
     enum { OFFLOAD_UNSTARTED, OFFLOAD_QUEUED, OFFLOAD_ABANDONED, OFFLOAD_DONE } state;
 };

@@ -47,8 +47,11 @@ struct cached {
 };
 
 struct dns_socket {
+    struct resolver *resolver;
     struct list link;
-    struct event event;
+    struct task task;
+    struct watch watch;
+    bool reads, writes;
 };
 
 static void schedule_timeouts(struct resolver *resolver) {
@@ -65,11 +68,11 @@ static void run_timeouts(struct task *task) {
     schedule_timeouts(resolver);
 }
 
-static void on_socket(int fd, short what, void *arg) {
-    struct resolver *resolver = arg;
-    resolver->timeouts.loop->now_ms = clock_steady_ms();
-    ares_process_fd(resolver->channel, what & EV_READ ? fd : ARES_SOCKET_BAD,
-                    what & EV_WRITE ? fd : ARES_SOCKET_BAD);
+static void run_socket(struct task *task) {
+    const struct dns_socket *watched = CONTAINER_OF(task, struct dns_socket, task);
+    struct resolver *resolver = watched->resolver; /* c-ares may close the socket. */
+    ares_process_fd(resolver->channel, watched->reads ? watched->watch.fd : ARES_SOCKET_BAD,
+                    watched->writes ? watched->watch.fd : ARES_SOCKET_BAD);
     schedule_timeouts(resolver);
 }
 
@@ -78,18 +81,21 @@ static void on_socket_state(void *arg, ares_socket_t fd, int reads, int writes) 
     struct resolver *resolver = arg;
     LIST_EACH (at, &resolver->sockets) {
         struct dns_socket *old = CONTAINER_OF(at, struct dns_socket, link);
-        if (event_get_fd(&old->event) != fd) continue;
-        event_del(&old->event);
+        if (old->watch.fd != fd) continue;
+        watch_stop(&old->watch);
+        task_end(&old->task);
         list_remove(at);
         free(old);
         break;
     }
     struct dns_socket *watched = reads || writes ? malloc(sizeof *watched) : NULL;
     if (!watched) return;
-    short what = (short)((reads ? EV_READ : 0) | (writes ? EV_WRITE : 0) | EV_PERSIST);
-    event_assign(&watched->event, resolver->timeouts.loop->base, fd, what, on_socket, resolver);
-    event_add(&watched->event, NULL);
-    list_append(&resolver->sockets, &watched->link);
+    *watched = (struct dns_socket){.resolver = resolver, .reads = reads, .writes = writes};
+    task_init(&watched->task, resolver->timeouts.loop, run_socket);
+    if (watch_start_for(&watched->watch, &watched->task, fd,
+                        (reads ? EPOLLIN : 0) | (writes ? EPOLLOUT : 0)))
+        list_append(&resolver->sockets, &watched->link);
+    else free(watched);
 }
 
 static bool use_servers(ares_channel channel, const struct endpoints *servers) {

@@ -15,12 +15,13 @@
 #define READ_MIN (4 * KIB)
 #define BULK_READ (32 * KIB)
 
-static void on_event(UNUSED int fd, short what, void *arg) {
-    struct stream *stream = arg;
-    if (what & (EV_READ | EV_CLOSED)) stream->readable = true;
-    if (what & EV_CLOSED) stream->hung_up = true;
-    if (what & EV_WRITE) stream->writable = true;
-    stream->drained = false;
+static void on_ready(struct watch *watch, uint32_t events) {
+    struct stream *stream = CONTAINER_OF(watch, struct stream, watch);
+    /* An end or an error that came with the last bytes brings no wake-up of its own, and a read
+     * stops short at urgent data. */
+    if (events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR | EPOLLPRI)) stream->trusts_short_reads = false;
+    if (events & ~(uint32_t)EPOLLOUT) stream->readable = true;
+    if (events & (EPOLLOUT | EPOLLHUP | EPOLLERR)) stream->writable = true;
     task_wake(stream->task);
 }
 
@@ -28,9 +29,9 @@ struct stream *stream_new(struct task *task, int fd) {
     struct stream *stream = malloc(sizeof *stream);
     if (stream) {
         *stream = (struct stream){.task = task, .fd = fd};
-        event_assign(&stream->event, task->loop->base, fd,
-                     EV_READ | EV_WRITE | EV_CLOSED | EV_ET | EV_PERSIST, on_event, stream);
-        if (event_add(&stream->event, NULL) == 0) return stream;
+        if (watch_add(&stream->watch, task->loop, fd,
+                      EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLPRI | EPOLLET, on_ready))
+            return stream;
     }
     free(stream);
     close(fd);
@@ -47,7 +48,7 @@ static void drop_output(struct stream *stream) {
 void stream_free(struct stream *stream) {
     if (!stream) return;
     rx_coalesce_stop(stream);
-    event_del(&stream->event);
+    watch_stop(&stream->watch);
     SSL_free(stream->tls);
     SSL_free(stream->outer);
     close(stream->fd);
@@ -91,7 +92,8 @@ static size_t note_write(struct stream *stream, ssize_t len) {
 static ssize_t socket_read(struct stream *stream, char *to, size_t room) {
     if (!stream->readable) return -1;
     ssize_t len = recv(stream->fd, to, room, 0);
-    stream->drained = len > 0 && (size_t)len < room;
+    if (len > 0 && (size_t)len < room && stream->trusts_short_reads && !stream->broken)
+        stream->readable = false;
     return note_read(stream, len);
 }
 
@@ -222,7 +224,7 @@ static size_t tls_read(struct stream *stream, char *to, size_t room) {
             break;
         }
         total += (size_t)len;
-    } while (total < room && (!stream->drained || tls_has_input(stream)));
+    } while (total < room && (stream->readable || tls_has_input(stream)));
     return total;
 }
 
@@ -242,13 +244,6 @@ bool stream_fill(struct stream *stream) {
     queue_commit(&stream->in, len);
     stream->received += len;
     return len || stream->ended;
-}
-
-/* Only here is a short read taken for an empty socket. A reset that came with the last bytes brings
- * no second wake-up, and only between messages does missing one do no harm. */
-void stream_expect_silence(struct stream *stream) {
-    if (stream->drained && !stream->hung_up && !stream->broken) stream->readable = false;
-    stream->is_bulk = false;
 }
 
 static size_t write_some(struct stream *stream) {
@@ -306,7 +301,6 @@ bool stream_splice(struct stream *from, struct stream *to, uint64_t max) {
     if (from->ended || !from->readable || stream_backlog(to)) return false;
     struct pipe *pipe = pipe_borrow();
     if (!pipe) return stream_fill(from);
-    from->drained = false;
     ssize_t len = note_read(
         from, splice(from->fd, NULL, pipe->in, NULL, MIN(max, PIPE_SIZE), SPLICE_F_NONBLOCK));
     if (len <= 0) {

@@ -20,9 +20,12 @@ struct stream {
     bool broken; /* Nothing more can be sent; `out` is dropped. */
     bool shut;   /* We ended our side. */
     bool writable;
+    /* Set it on a new TCP socket, where a short read shows that nothing more has come. That saves a
+     * read. A Unix socket's reads also stop where a descriptor was sent. */
+    bool trusts_short_reads;
 
     /* The rest is private. */
-    bool readable, hung_up, drained, is_bulk;
+    bool readable, is_bulk;
     SSL *tls;
     SSL *outer;         /* The TLS to or from a proxy, once `tls` runs inside it. */
     struct queue early; /* What was read before TLS began. */
@@ -30,7 +33,7 @@ struct stream {
     size_t piped;
     struct rx_coalesce *coalesce;
     uint64_t one_way_from; /* `received`, when we last sent. */
-    struct event event;
+    struct watch watch;
 };
 
 /* Takes a non-blocking socket, also when it fails. */
@@ -42,8 +45,8 @@ void stream_reset(struct stream *stream);
 
 /* Reads once, up to a block. The caller bounds `in`. */
 bool stream_fill(struct stream *stream);
-/* Says that a message just ended, so the peer is likely to be silent. This saves a read. */
-void stream_expect_silence(struct stream *stream);
+/* Says that a message just ended, so that the next is not taken for bulk data. */
+static inline void stream_end_message(struct stream *stream) { stream->is_bulk = false; }
 bool stream_flush(struct stream *stream);
 /* Ends our side, once the backlog is sent. */
 bool stream_shutdown(struct stream *stream, bool close_notify);

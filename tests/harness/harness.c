@@ -35,7 +35,7 @@ int connect(int fd, __CONST_SOCKADDR_ARG addr, UNUSED socklen_t len) {
     return 0;
 }
 
-/* libevent reads the coarse clock, and its timers must agree with the tasks' deadlines. */
+/* The steady clocks run ahead by the time that was skipped. */
 int clock_gettime(clockid_t clock_id, struct timespec *tp) {
     if (clock_id != CLOCK_MONOTONIC && clock_id != CLOCK_MONOTONIC_COARSE)
         return (int)syscall(SYS_clock_gettime, clock_id, tp);
@@ -79,8 +79,7 @@ bool harness_start(struct harness *harness, const char *config_path, struct erro
 bool harness_settle(struct harness *harness) {
     struct loop *loop = &harness->worker->loop;
     for (int turns = 0; turns < TURNS_MAX; turns++) {
-        event_base_loop(loop->base, EVLOOP_ONCE | EVLOOP_NONBLOCK);
-        loop->now_ms = clock_steady_ms();
+        loop_poll(loop, false);
         if (list_is_empty(&loop->ready)) return true;
         struct task *task = CONTAINER_OF(list_pop(&loop->ready), struct task, link);
         task->run(task);

@@ -92,6 +92,7 @@ void session_start(struct worker *worker, const struct listener *listener, int f
     list_append(&worker->sessions, &session->link);
     task_init(&session->task, &worker->loop, run);
     session->client = stream_new(&session->task, fd);
+    if (session->client) session->client->trusts_short_reads = peer;
     if (session->client && count <= limit + (listener->is_proxy ? SURPLUS_MAX : 0))
         session->door = listener->open(session, listener);
     if (session->door) task_wake(&session->task);

@@ -16,7 +16,7 @@ struct acceptor {
     struct worker *worker;
     const struct listener *listener;
     struct task task;
-    struct event watch;
+    struct watch watch;
     bool is_watching;
 };
 

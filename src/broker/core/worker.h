@@ -47,7 +47,7 @@ struct worker {
     _Atomic uint64_t changes_seen;
     int wakeup; /* Rung when the broker has changed. */
     struct task control;
-    struct event wakeup_watch;
+    struct watch wakeup_watch;
 };
 
 /* *worker starts zeroed. Call worker_stop after a failure too; it is safe on a zeroed worker. */

@@ -138,7 +138,7 @@ static enum step read_head(struct door_http1 *self) {
         return refuse_unread(self, REASON_LIMIT_EXCEEDED, parser->status, parser->fault);
     if (result == PARSE_BAD) return refuse_unread(self, REASON_BAD_REQUEST, 0, parser->fault);
     queue_drop(&client->in, queue_len(&client->in) - in.len);
-    if (head->framing == FRAMING_NONE) stream_expect_silence(client);
+    if (head->framing == FRAMING_NONE) stream_end_message(client);
     return route(self, head);
 }
 

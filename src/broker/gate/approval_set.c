@@ -11,7 +11,7 @@
 
 struct approval_set {
     struct task task, *owner;
-    struct event watch;
+    struct watch watch;
     int wakeup;
     uint64_t party;
     size_t count;

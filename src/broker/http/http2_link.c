@@ -325,7 +325,6 @@ static bool receive(struct http2_link *link) {
     link->has_failed |=
         nghttp2_session_mem_recv(link->session, (const uint8_t *)in.ptr, in.len) < 0;
     queue_drop(&wire->in, in.len);
-    if (link->is_server || !link->stream_count) stream_expect_silence(wire);
     return true;
 }
 

@@ -10,7 +10,7 @@
 
 struct pin_lookup {
     struct task task, *owner;
-    struct event watch;
+    struct watch watch;
     int wakeup;
     struct approval_request *request;
     const struct pin_query *query;

@@ -87,7 +87,7 @@ static enum progress receive_body(struct upstream *call, struct stream *stream, 
     if (!is_sent && upstream_is_accepted(call) && !stream->broken && !stream->ended)
         return PROGRESS_PENDING;
     if (is_sent && http1->keeps_alive && !stream->ended && !queue_len(&stream->in)) {
-        stream_expect_silence(stream);
+        stream_end_message(stream);
         connector_release(&call->connector, call->txn);
     }
     return PROGRESS_DONE;
