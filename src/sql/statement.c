@@ -8,9 +8,11 @@
 #include "base/sha256.h"
 #include "sql/parser.h"
 #include "sql/setting.h"
+#include "sql/words.h"
 
 #define EMBEDDED_MAX 64     /* Statements looked for in one DO block. */
 #define ACCESS_SHARE_LOCK 1 /* The lock that any SELECT takes. */
+#define HAS_KEYWORD ", and has a keyword such as DROP, DELETE or UPDATE"
 
 /* Nodes of the parse tree, by the names of PostgreSQL's parsenodes.h. */
 #define ROW_WRITERS "InsertStmt UpdateStmt DeleteStmt MergeStmt"
@@ -102,6 +104,12 @@ static void finish(struct reading *reading, struct sql_operation *operation) {
         hex_encode(operation->digest, str_first(sha256(str_trim(reading->statement), digest),
                                                 sizeof operation->digest / 2));
     sql_add(reading->operations, operation);
+}
+
+/* destroys may be NULL. */
+static void add_unparsed(struct reading *reading, const char *why, const char *destroys) {
+    finish(reading, &(struct sql_operation){"UNPARSED", .writes = why, .destroys = destroys,
+                                            .is_unparsed = true});
 }
 
 /* NOLINTBEGIN(misc-no-recursion): jansson bounds a tree's depth, and DO blocks are not nested. */
@@ -240,25 +248,11 @@ static const char *why_it_destroys(const struct sql_operation *operation, struct
     return strcmp(operation->verb, "DROP") == 0 ? "it drops something" : NULL;
 }
 
-/* Comments nest. */
-static struct str skip_comment(struct str text) {
-    for (size_t depth = 1; depth && text.len;)
-        if (str_take_prefix(&text, STR("/*"))) depth++;
-        else if (str_take_prefix(&text, STR("*/"))) depth--;
-        else text = str_skip(text, 1);
-    return text;
-}
-
 /* A statement that parses starts with a keyword, perhaps after comments and brackets. */
 static void read_verb(struct str text, struct sql_operation *operation) {
-    while (text.len && !char_is_alpha(text.ptr[0]))
-        if (str_take_prefix(&text, STR("/*"))) text = skip_comment(text);
-        else if (str_take_prefix(&text, STR("--")))
-            text = str_skip(text, str_until(text, "\r\n").len);
-        else text = str_skip(text, 1);
-    for (size_t i = 0; i + 1 < sizeof operation->verb && i < text.len && char_is_alpha(text.ptr[i]);
-         i++)
-        operation->verb[i] = char_upper(text.ptr[i]);
+    struct str verb = sql_take_word(&(struct sql_words){text});
+    for (size_t i = 0; i + 1 < sizeof operation->verb && i < verb.len; i++)
+        operation->verb[i] = char_upper(verb.ptr[i]);
 }
 
 static const json_t *find_option(const json_t *options, struct str name) {
@@ -271,24 +265,37 @@ static const json_t *find_option(const json_t *options, struct str name) {
 
 static bool read_text(struct str text, struct sql_operations *operations, bool is_embedded);
 
+/* False: what starts the text cannot be parsed. */
+static bool read_embedded_statement(struct reading *reading, struct str text) {
+    struct sql_operations found = {0};
+    bool is_parsed = read_text(str_until(text, ";"), &found, true) ||
+                     read_text(str_until(text, ";'"), &found, true);
+    for (size_t i = 0; i < found.count; i++)
+        if (found.items[i].destroys) finish(reading, &found.items[i]);
+    reading->operations->failed |= found.failed;
+    sql_operations_free(&found);
+    return is_parsed;
+}
+
 /* The body of a DO block is a string in another language. What looks like a destructive statement
- * in it is read as one, in quotes too, since EXECUTE runs those. */
+ * in it is read as one, in quotes too, since EXECUTE runs those. A string may be only the start of
+ * a statement, as in EXECUTE 'DROP TABLE ' || name. */
 static void read_embedded(struct reading *reading, struct str body) {
-    unsigned tries = 0;
-    while (body.len && tries < EMBEDDED_MAX) {
-        size_t len = 0;
-        while (len < body.len && char_is_word(body.ptr[len])) len++;
-        if (str_iin(str_first(body, len), "drop truncate delete update alter create grant")) {
-            struct sql_operations found = {0};
-            tries++;
-            if (!read_text(str_until(body, ";"), &found, true))
-                read_text(str_until(body, ";'"), &found, true);
-            for (size_t i = 0; i < found.count; i++)
-                if (found.items[i].destroys) finish(reading, &found.items[i]);
-            sql_operations_free(&found);
-        }
-        body = str_skip(body, MAX(len, 1));
+    bool executes = str_ifind(body, STR("execute")) != SIZE_MAX, may_destroy = false;
+    struct sql_words words = {body, .reads_all = true};
+    for (unsigned tries = 0; tries < EMBEDDED_MAX && words.rest.len;) {
+        struct str before = words.rest, word = sql_take_word(&words);
+        if (!str_iin(word, "drop truncate delete update alter create grant revoke")) continue;
+        tries++;
+        struct str text = {word.ptr, word.len + words.rest.len};
+        struct str gap = str_trim(str_first(before, before.len - text.len));
+        bool is_quoted = gap.len && char_in(gap.ptr[gap.len - 1], "'$");
+        if (!read_embedded_statement(reading, text) && executes && is_quoted)
+            may_destroy |= sql_words_may_destroy((struct sql_words){str_until(text, ";'"), true});
     }
+    if (may_destroy || sql_words_may_destroy(words))
+        add_unparsed(reading, "a part of it cannot be parsed",
+                     "a part of it cannot be parsed" HAS_KEYWORD);
 }
 
 static void read_statement(struct reading *reading, const json_t *node, bool is_embedded) {
@@ -341,15 +348,21 @@ static bool read_text(struct str text, struct sql_operations *operations, bool i
 }
 /* NOLINTEND(misc-no-recursion) */
 
-void sql_read(struct str text, struct sql_operations *operations) {
-    if (text.len > SQL_TEXT_MAX)
-        sql_add_unparsed(operations, "it is over 1 MiB, too long to parse");
-    else if (!read_text(text, operations, false))
-        sql_add_unparsed(operations, "it cannot be parsed");
-}
-
-void sql_add_unparsed(struct sql_operations *operations, const char *why) {
-    sql_add(operations, &(struct sql_operation){"UNPARSED", .writes = why, .is_unparsed = true});
+void sql_read(struct str text, enum sql_form form, struct sql_operations *operations) {
+    struct reading reading = {operations, text};
+    const char *why = "it cannot be parsed", *destroys = "it cannot be parsed" HAS_KEYWORD;
+    if (form == SQL_CUT) {
+        why = destroys = "it is over 8 MiB, too long to read";
+    } else if (text.len > SQL_TEXT_MAX) {
+        why = "it is over 1 MiB, too long to parse";
+        destroys = "it is over 1 MiB, too long to parse" HAS_KEYWORD;
+    } else if (form == SQL_AMBIGUOUS) {
+        why = "it cannot be parsed under the session's encoding or string syntax";
+    } else if (read_text(text, operations, false)) {
+        return;
+    }
+    bool may_destroy = form == SQL_CUT || sql_words_may_destroy((struct sql_words){text});
+    add_unparsed(&reading, why, may_destroy ? destroys : NULL);
 }
 
 static bool is_same(const struct sql_operation *a, const struct sql_operation *b) {

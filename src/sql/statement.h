@@ -3,7 +3,8 @@
 
 #include "base/str.h"
 
-#define SQL_TEXT_MAX MIB /* A longer text is not parsed. */
+#define SQL_TEXT_MAX MIB /* A longer text is not parsed, and only its words are read. */
+#define SQL_READ_MAX (8 * MIB)
 /* Past either number, the further operations of one text count as one. */
 #define SQL_OPERATIONS_MAX 512
 #define SQL_DESTRUCTIVE_MAX 16
@@ -26,9 +27,14 @@ struct sql_operations {
     bool failed; /* For lack of memory. */
 };
 
-/* See sql_parse for the stack that this needs. */
-void sql_read(struct str text, struct sql_operations *operations);
-/* Adds the operation for a text that cannot be read, for that reason. */
-void sql_add_unparsed(struct sql_operations *operations, const char *why);
+enum sql_form {
+    SQL_WHOLE,
+    SQL_AMBIGUOUS, /* The server may split it into other tokens than our parser would. */
+    SQL_CUT,       /* It is the first SQL_READ_MAX bytes of a longer one. */
+};
+
+/* A text that is not parsed is one operation, which destroys unless its words show that it cannot.
+ * See sql_parse for the stack that this needs. */
+void sql_read(struct str text, enum sql_form form, struct sql_operations *operations);
 void sql_add(struct sql_operations *operations, const struct sql_operation *operation);
 void sql_operations_free(struct sql_operations *operations);

@@ -200,6 +200,42 @@ def test_what_destroys_asks_whichever_protocol_sends_it(postern, db):
     assert len(questions(postern)) == asked
 
 
+LONG = "'" + "delete me " * 200_000 + "'"
+UNPARSED_DESTROYING = [
+    f"select {LONG}; drop table orders", "select 9, '" + "x" * 9_000_000 + "'",
+    "delete from orders where 0 <" + " 1 +" * 3000 + " 1", "set x = on; delete from orders newer",
+    "select e'\\''; truncate orders newer syntax", "select $a$'$a$; truncate orders newer syntax",
+    "select 1 /* ' */; alter role app newer syntax", "do 'begin drop table orders; end'; newer",
+    "do $$ begin execute 'drop table if exists ' || 'orders'; end $$",
+    "do $$ begin execute format('truncate %I', 'orders'); end $$",
+    "do $$ begin " + "alter table orders reset (fillfactor);" * 70 + "truncate orders; end $$",
+]
+UNPARSED_HARMLESS = [
+    "selec 'drop table orders' -- truncate", 'selec "delete", role from t group by $1 for update',
+    f"insert into orders values (1, {LONG}) on conflict (id) do update set note = ''",
+    "do $$ begin raise notice 'drop what?'; alter table orders alter id drop not null; end $$",
+    "do $$ begin execute format('create trigger t before update on %I', 'orders'); end $$",
+]
+
+
+def test_what_cannot_be_parsed_asks_if_it_may_destroy(postern, db):
+    configure(postern)
+    assert try_each(postern, UNPARSED_DESTROYING) == {
+        text[:80]: {DESTRUCTIVE} for text in UNPARSED_DESTROYING}
+    assert db.count() == 2
+    asked = len(questions(postern))
+    assert DESTRUCTIVE not in set().union(*try_each(postern, UNPARSED_HARMLESS).values())
+    assert len(questions(postern)) == asked
+
+
+def test_an_approval_lets_a_statement_of_any_length_pass(postern, db):
+    configure(postern)
+    script = f"select length('{'x' * 10_000_000}')"
+    assert "over 8 MiB" in psql(postern, script).stderr
+    approve(postern)
+    assert psql(postern, script).stdout == "10000000\n"
+
+
 def test_an_approval_serves_one_retry_of_that_statement(postern, db):
     configure(postern)
     refused = psql(postern, "truncate orders; select 'still here'")

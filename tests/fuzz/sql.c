@@ -5,7 +5,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     struct sql_operations operations = {0};
     struct str text = str_first((struct str){(const char *)data, size}, 4 * KIB);
     size_t destructive_count = 0;
-    sql_read(str_take(&text, '\0'), &operations);
+    sql_read(str_take(&text, '\0'), SQL_WHOLE, &operations);
     for (size_t i = 0; i < operations.count; i++) {
         const struct sql_operation *operation = &operations.items[i];
         require(operation->verb[0]);

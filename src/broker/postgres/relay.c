@@ -1,13 +1,14 @@
 /* Passes messages both ways after the login. Only those that carry SQL, errors and settings are
  * held until they are whole. The others, rows and COPY data among them, stream through. */
+#include "base/budget.h"
 #include "broker/gate/quota.h"
 #include "broker/postgres/door_postgres.h"
 #include "broker/postgres/statement_check.h"
 #include "proto/postgres.h"
 #include "sql/setting.h"
 
-#define SQL_MESSAGE_MAX (SQL_TEXT_MAX + 260 * KIB) /* A Parse may list 65,535 types. */
-#define SERVER_MESSAGE_MAX (32 * KIB)              /* A longer one is not looked into. */
+#define READ_AHEAD MIB                /* Past a message that is being judged. */
+#define SERVER_MESSAGE_MAX (32 * KIB) /* A longer one is not looked into. */
 
 /* Moves what has come of the present message and of the following ones, up to one of those types.
  * False: a length is not valid. */
@@ -37,22 +38,23 @@ static bool may_be_misread(const struct door_postgres *self, struct str sql) {
 
 static struct statement_check *start_check(struct door_postgres *self,
                                            const struct postgres_message *message) {
-    struct sql_operation operation = {"UNPARSED", .is_unparsed = true};
+    struct sql_operation operation = {"UNPARSED", .writes = "it cannot be parsed",
+                                      .is_unparsed = true};
     struct str sql;
     if (message->type == 'F')
         operation =
             (struct sql_operation){"FUNCTION", .writes = "it calls a function by its number"};
-    else if (!postgres_is_whole(message)) operation.writes = "it is over 1 MiB, too long to parse";
-    else if (!postgres_read_sql(message, &sql)) operation.writes = "it cannot be parsed";
-    else if (may_be_misread(self, sql))
-        operation.writes = "it cannot be parsed under the session's encoding or string syntax";
-    else return statement_check_text(self->tunnel, sql);
+    else if (message->size - POSTGRES_HEADER > SQL_READ_MAX)
+        return statement_check_text(self->tunnel, str_first(message->body, SQL_READ_MAX), SQL_CUT);
+    else if (postgres_read_sql(message, &sql))
+        return statement_check_text(self->tunnel, sql,
+                                    may_be_misread(self, sql) ? SQL_AMBIGUOUS : SQL_WHOLE);
     return statement_check_one(self->tunnel, &operation);
 }
 
 /* Judges the message at the start of the client's queue. */
 static enum progress judge(struct door_postgres *self, const struct postgres_message *message) {
-    if (!self->check && message->type != 'F' && message->size <= SQL_MESSAGE_MAX &&
+    if (!self->check && message->type != 'F' && message->body.len < SQL_READ_MAX &&
         !postgres_is_whole(message))
         return PROGRESS_PENDING;
     if (!self->check && !(self->check = start_check(self, message))) {
@@ -86,10 +88,10 @@ static void pass_to_server(struct door_postgres *self, bool *changed) {
     bool has_header =
         !self->client_left && postgres_peek(queue_view(&client->in), &message) == PARSE_OK;
     bool wants_more = !has_header || (!postgres_is_whole(&message) && !self->check);
-    if (wants_more && held > QUEUE_BLOCK && queues_are_full())
-        gate_fail(self->tunnel, REASON_LIMIT_EXCEEDED, 0, "too many bytes wait in buffers");
+    if (wants_more && held > QUEUE_BLOCK && budget_is_spent())
+        gate_fail(self->tunnel, REASON_LIMIT_EXCEEDED, 0, BUDGET_SPENT);
     /* While a person thinks, the client may leave, and must not use the approval up. */
-    if (wants_more || (self->check && held < SQL_MESSAGE_MAX + QUEUE_BLOCK))
+    if (wants_more || (self->check && held < MIN(message.size, SQL_READ_MAX) + READ_AHEAD))
         *changed |= stream_fill(client);
     for (bool has_judged = false; !gate_has_failed(self->tunnel); has_judged = *changed = true) {
         if (self->drops_rest) drop_refused(self, changed);

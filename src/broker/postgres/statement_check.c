@@ -20,13 +20,14 @@ struct statement_check {
      */
     struct gate_txn *children[SQL_DESTRUCTIVE_MAX + 1];
     size_t child_count;
+    enum sql_form form;
     size_t len;
     char text[];
 };
 
 static void parse(struct offload *job) {
     struct statement_check *check = CONTAINER_OF(job, struct statement_check, job);
-    sql_read((struct str){check->text, check->len}, &check->operations);
+    sql_read((struct str){check->text, check->len}, check->form, &check->operations);
 }
 
 static void release(struct offload *job) {
@@ -41,13 +42,15 @@ static struct statement_check *check_new(const struct gate_txn *tunnel, size_t t
     return check;
 }
 
-struct statement_check *statement_check_text(const struct gate_txn *tunnel, struct str sql) {
+struct statement_check *statement_check_text(const struct gate_txn *tunnel, struct str sql,
+                                             enum sql_form form) {
     struct statement_check *check = check_new(tunnel, sql.len > INLINE_MAX ? sql.len : 0);
     if (!check) return NULL;
     if (sql.len <= INLINE_MAX) {
-        sql_read(sql, &check->operations);
+        sql_read(sql, form, &check->operations);
         return check;
     }
+    check->form = form;
     memcpy(check->text, sql.ptr, sql.len);
     if ((check->is_parsing = offload_start(&check->job, tunnel->task))) return check;
     release(&check->job);
@@ -72,7 +75,8 @@ static void open_child(struct gate_txn *child, const struct statement_check *che
     gate_open_child(child, check->tunnel, check->tunnel->task, str_of(operation->verb),
                     str_of(operation->object));
     statement_check_write(child, operation->writes);
-    if (operation->is_unparsed && !gate_has_failed(child)) gate_note(child, operation->writes);
+    if (operation->is_unparsed && !operation->destroys && !gate_has_failed(child))
+        gate_note(child, operation->writes);
 }
 
 /* False: no memory. */

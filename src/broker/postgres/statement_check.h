@@ -8,8 +8,8 @@
 struct statement_check;
 
 /* Copies the text. A long one is parsed on another thread. NULL: no memory. */
-MUST_USE struct statement_check *statement_check_text(const struct gate_txn *tunnel,
-                                                      struct str sql);
+MUST_USE struct statement_check *statement_check_text(const struct gate_txn *tunnel, struct str sql,
+                                                      enum sql_form form);
 /* For a message whose one operation is known without parsing. */
 MUST_USE struct statement_check *statement_check_one(const struct gate_txn *tunnel,
                                                      const struct sql_operation *operation);
