@@ -6,6 +6,7 @@
 
 #define POSTGRES_HEADER 5          /* A type and a length. */
 #define POSTGRES_STARTUP_MAX 10004 /* The server's own limit. */
+#define POSTGRES_NAME_SIZE 64      /* The server cuts a longer name. */
 
 /* What a client's first message is. */
 enum postgres_opening { POSTGRES_STARTUP, POSTGRES_TLS, POSTGRES_GSS, POSTGRES_CANCEL };

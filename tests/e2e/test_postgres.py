@@ -452,3 +452,12 @@ def test_a_slip_in_the_credential_is_named(postern):
     for keys, words in ({"postgres": {}}, "add user"), ({"header": "X"}, "a key for HTTP"):
         postern.configure(credentials=[{**login(postern), **keys}])
         assert words in postern("check", status=None).stderr
+
+
+def test_an_approval_fits_only_its_database(postern, db):
+    configure(postern)
+    script = "drop table if exists absent"
+    psql(postern, script)
+    assert "in postgres" in approve(postern)["detail"]
+    assert DESTRUCTIVE in psql(postern, script, "-d", "template1").stderr
+    assert DESTRUCTIVE not in psql(postern, script).stderr

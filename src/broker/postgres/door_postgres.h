@@ -3,7 +3,7 @@
 #pragma once
 
 #include "broker/gate/gate.h"
-#include "proto/parse.h"
+#include "proto/postgres.h"
 
 /* Whether a client's first bytes could reach a PostgreSQL server as its protocol. There is an
  * answer within TLS_HELLO_MAX bytes. */
@@ -23,6 +23,7 @@ struct door_postgres {
     bool has_tried_tls, client_wants_tls;
     const struct credential *credential;
     struct postgres_login *login;
+    char database[POSTGRES_NAME_SIZE];
 
     /* relay.c */
     size_t client_left, server_left; /* Bytes of the present message that have yet to pass. */

@@ -213,9 +213,10 @@ static void judge_startup(struct door_postgres *self, const struct postgres_star
 static enum step log_in(struct door_postgres *self, const struct postgres_startup *startup,
                         size_t size) {
     struct str database = postgres_parameter(startup, STR("database"));
+    if (!database.len) database = postgres_parameter(startup, STR("user"));
+    str_copy(self->database, sizeof self->database, database);
     struct gate_txn child;
-    gate_open_child(&child, self->tunnel, self->tunnel->task, STR("CONNECT"),
-                    database.len ? database : postgres_parameter(startup, STR("user")));
+    gate_open_child(&child, self->tunnel, self->tunnel->task, STR("CONNECT"), database);
     judge_startup(self, startup, &child);
     enum step step =
         gate_admit(&child, NULL) ? go_on(self, authenticate) : postgres_refuse(self, &child);

@@ -62,7 +62,7 @@ static enum progress judge(struct door_postgres *self, const struct postgres_mes
         return PROGRESS_FAILED;
     }
     AUTO(buf_free) struct buf refusal = buf_with_limit(8 * KIB);
-    enum progress progress = statement_check_poll(self->check, &refusal);
+    enum progress progress = statement_check_poll(self->check, self->database, &refusal);
     if (progress == PROGRESS_PENDING) return progress;
     statement_check_free(self->check);
     self->check = NULL;

@@ -1,10 +1,12 @@
 #include "broker/postgres/statement_check.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "broker/http/refusal.h"
 #include "net/offload.h"
 #include "policy/sql_rule.h"
+#include "proto/postgres.h"
 #include "sql/parser.h"
 
 /* So much is parsed in about a millisecond, and on a thread's usual stack. */
@@ -80,27 +82,30 @@ static void open_child(struct gate_txn *child, const struct statement_check *che
 }
 
 /* False: no memory. */
-static bool keep_child(struct statement_check *check, const struct sql_operation *operation) {
+static bool keep_child(struct statement_check *check, const struct sql_operation *operation,
+                       const char *database) {
     struct gate_txn *child = malloc(sizeof *child);
     if (!child) return false;
     check->children[check->child_count++] = child;
     open_child(child, check, operation);
-    if (operation->destroys)
-        gate_raise(child, &(struct risk){CATEGORY_REMOTE_DESTRUCTIVE, operation->destroys,
-                                         str_of(operation->digest)});
+    if (!operation->destroys) return true;
+    char thing[sizeof operation->digest + sizeof " in " + POSTGRES_NAME_SIZE];
+    snprintf(thing, sizeof thing, "%s in %s", operation->digest, database);
+    gate_raise(child,
+               &(struct risk){CATEGORY_REMOTE_DESTRUCTIVE, operation->destroys, str_of(thing)});
     return true;
 }
 
 /* A refused write comes first, so that nobody is asked about what could not be sent anyway. */
-static bool raise_all(struct statement_check *check) {
+static bool raise_all(struct statement_check *check, const char *database) {
     const struct sql_operations *operations = &check->operations;
     bool refuses_writes =
         policy_treats_sql_write(check->tunnel->client->profile).action == ACTION_DENY;
     check->has_raised = true;
     for (size_t i = 0; refuses_writes && i < operations->count; i++)
-        if (operations->items[i].writes) return keep_child(check, &operations->items[i]);
+        if (operations->items[i].writes) return keep_child(check, &operations->items[i], database);
     for (size_t i = 0; i < operations->count; i++)
-        if (operations->items[i].destroys && !keep_child(check, &operations->items[i]))
+        if (operations->items[i].destroys && !keep_child(check, &operations->items[i], database))
             return false;
     return !operations->failed;
 }
@@ -151,10 +156,11 @@ static enum progress admit_all(struct statement_check *check, struct buf *refusa
     return PROGRESS_DONE;
 }
 
-enum progress statement_check_poll(struct statement_check *check, struct buf *refusal) {
+enum progress statement_check_poll(struct statement_check *check, const char *database,
+                                   struct buf *refusal) {
     if (check->is_parsing && !offload_is_done(&check->job)) return PROGRESS_PENDING;
     check->is_parsing = false;
-    if (!check->has_raised && !raise_all(check)) return refuse_for_memory(check, refusal);
+    if (!check->has_raised && !raise_all(check, database)) return refuse_for_memory(check, refusal);
     enum progress progress = await_all(check, refusal);
     return progress == PROGRESS_DONE ? admit_all(check, refusal) : progress;
 }

@@ -13,9 +13,11 @@ MUST_USE struct statement_check *statement_check_text(const struct gate_txn *tun
 /* For a message whose one operation is known without parsing. */
 MUST_USE struct statement_check *statement_check_one(const struct gate_txn *tunnel,
                                                      const struct sql_operation *operation);
-/* PROGRESS_DONE: all are recorded, and may be sent. PROGRESS_FAILED: *refusal has the text for the
+/* An approval fits only that database.
+ * PROGRESS_DONE: all are recorded, and may be sent. PROGRESS_FAILED: *refusal has the text for the
  * client. While it is pending, it wakes the tunnel's task. */
-enum progress statement_check_poll(struct statement_check *check, struct buf *refusal);
+enum progress statement_check_poll(struct statement_check *check, const char *database,
+                                   struct buf *refusal);
 bool statement_check_waits_for_person(const struct statement_check *check);
 /* Safe on NULL. */
 void statement_check_free(struct statement_check *check);
