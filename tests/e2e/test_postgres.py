@@ -4,6 +4,7 @@ import contextlib
 import glob
 import pathlib
 import shutil
+import ssl
 import struct
 import subprocess
 import tempfile
@@ -16,6 +17,7 @@ import pytest
 from asking import DESTRUCTIVE, approve, questions, watch
 from operating import reload
 from product import SECRET, pick
+from test_company import parent  # noqa: F401
 from test_reload_cuts import is_cut
 from wire import eventually
 
@@ -23,6 +25,7 @@ HOST = "db.example.com"
 PROGRAMS = max(glob.glob("/usr/lib/postgresql/*/bin"))
 MODULES = pathlib.Path(__file__).parents[2] / "node_modules"
 GRANT = {"direct": [f"postgres://{HOST}:5432"]}
+TLS_REQUEST = struct.pack("!IHH", 8, 1234, 5679)
 RULES = """
 local all all trust
 hostssl all app all scram-sha-256
@@ -461,3 +464,19 @@ def test_an_approval_fits_only_its_database(postern, db):
     assert "in postgres" in approve(postern)["detail"]
     assert DESTRUCTIVE in psql(postern, script, "-d", "template1").stderr
     assert DESTRUCTIVE not in psql(postern, script).stderr
+
+
+def test_tls_that_starts_after_a_reload_spoils_no_certificate(postern, db):
+    keys = {"credentials": [login(postern)], "network": GRANT}
+    early = postern.serve(**keys).tunnel(f"{HOST}:5432")
+    reload(postern, **keys)
+    for wire in early, postern.tunnel(f"{HOST}:5432"):
+        assert wire.send(TLS_REQUEST).exactly(1) == b"S"
+        wire.start_tls(ssl.create_default_context(cafile=postern.ca), HOST)
+
+
+def test_tls_to_a_parent_is_not_taken_for_the_servers(postern, new_server, parent):  # noqa: F811
+    new_server(HOST, 5432, lambda peer: peer.recv(8) and peer.sendall(b"N"))
+    postern.serve(sql={"read_only": True}, network=GRANT, parent=parent.keys)
+    assert postern.tunnel(f"{HOST}:5432").send(TLS_REQUEST).exactly(1) == b"N"
+    assert len(parent.seen) == 1

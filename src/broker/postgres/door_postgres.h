@@ -21,6 +21,7 @@ struct door_postgres {
 
     /* login.c */
     bool has_tried_tls, client_wants_tls;
+    bool server_has_tls; /* Its stream may have TLS that ends at a parent proxy. */
     const struct credential *credential;
     struct postgres_login *login;
     char database[POSTGRES_NAME_SIZE];

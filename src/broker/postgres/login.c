@@ -140,7 +140,7 @@ static enum step answer_challenge(struct door_postgres *self, struct str challen
 }
 
 static bool offers_binding(const struct door_postgres *self, struct str mechanisms) {
-    while (self->server->tls && mechanisms.len)
+    while (self->server_has_tls && mechanisms.len)
         if (str_eq(str_take(&mechanisms, '\0'), STR(SCRAM_MECHANISM))) return true;
     return false;
 }
@@ -241,9 +241,8 @@ static enum step shake_with_client(struct door *door) {
     struct worker *worker = self->tunnel->worker;
     if (self->client_wants_tls && stream_backlog(self->client)) return await(self, NULL);
     if (self->client_wants_tls &&
-        !stream_start_tls(self->client,
-                          tls_to_client(self->tunnel->generation->tls, &worker->leaves,
-                                        &self->tunnel->request.host))) {
+        !stream_start_tls(self->client, tls_to_client(worker->generation->tls, &worker->leaves,
+                                                      &self->tunnel->request.host))) {
         gate_fail(self->tunnel, REASON_OUT_OF_MEMORY, 0, "no certificate could be made");
         return STEP_DROP;
     }
@@ -260,7 +259,7 @@ static enum step shake_with_client(struct door *door) {
  * waits for their next message. */
 static enum step answer_client(struct door_postgres *self) {
     if (!self->client_wants_tls) return go_on(self, read_opening);
-    self->client_wants_tls = self->server->tls || gate_has_failed(self->tunnel);
+    self->client_wants_tls = self->server_has_tls || gate_has_failed(self->tunnel);
     queue_add(&self->client->out, self->client_wants_tls ? STR("S") : STR("N"));
     return go_on(self, self->client_wants_tls ? shake_with_client : read_opening);
 }
@@ -284,6 +283,7 @@ static enum step await_tls_answer(struct door *door) {
     if (!queue_len(&self->server->in)) return await(self, self->server);
     bool agrees = queue_view(&self->server->in).ptr[0] == 'S';
     queue_drop(&self->server->in, 1);
+    self->server_has_tls = agrees;
     if (!agrees && self->credential)
         gate_fail(self->tunnel, REASON_UPSTREAM_TLS, 0,
                   "the server has no TLS, so the password was not sent");
