@@ -12,7 +12,6 @@
 
 static void end(struct exchange *exchange) {
     upstream_close(&exchange->call);
-    exchange->request.shortcut = NULL;
     exchange->is_over = true;
     task_end(&exchange->task);
     task_wake(exchange->door_task);
@@ -269,7 +268,6 @@ static enum progress drain_push(struct exchange *exchange) {
     bool had_bytes = queue_len(&exchange->request.body);
     if (!exchange->report_ms) {
         exchange->report_ms = now_ms + exchange->session->worker->limits->idle_timeout_ms;
-        exchange->request.shortcut = NULL;
         upstream_close(&exchange->call);
     }
     enum progress progress = push_drain(exchange->push, &exchange->request);

@@ -34,6 +34,7 @@ static void hang_up(struct upstream *call) {
     if (call->state == UPSTREAM_HTTP1) upstream_http1_close(call);
     if (call->state == UPSTREAM_HTTP2) upstream_http2_close(call);
     connector_close(&call->connector);
+    if (call->request) call->request->shortcut = NULL; /* It pointed to that connection. */
     call->state = UPSTREAM_UNSTARTED;
     call->is_connected = false;
 }
