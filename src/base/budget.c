@@ -39,3 +39,10 @@ bool budget_take_spare(enum budget_use use, size_t bytes) {
 void budget_give_back(enum budget_use use, size_t bytes) {
     if (bytes) taken[use] -= bytes;
 }
+
+bool budget_hold(size_t *held, size_t size) {
+    if (size <= *held) budget_give_back(BUDGET_STATE, *held - size);
+    else if (!budget_take(BUDGET_STATE, size - *held)) return false;
+    *held = size;
+    return true;
+}

@@ -27,3 +27,6 @@ MUST_USE bool budget_take(enum budget_use use, size_t bytes);
 /* The same on speculation, which gets only the first part of that room. */
 MUST_USE bool budget_take_spare(enum budget_use use, size_t bytes);
 void budget_give_back(enum budget_use use, size_t bytes);
+/* Takes or gives back BUDGET_STATE, so that *held becomes size. False: there is no room for that.
+ */
+bool budget_hold(size_t *held, size_t size);

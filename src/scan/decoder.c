@@ -67,22 +67,16 @@ bool codec_of(struct str name, enum codec *codec) {
     return true;
 }
 
-/* Says how much the decoder holds now. False: the budget has no room for that. */
-static bool hold(struct decoder *decoder, size_t size) {
-    if (size <= decoder->held) budget_give_back(BUDGET_STATE, decoder->held - size);
-    else if (!budget_take(BUDGET_STATE, size - decoder->held)) return false;
-    decoder->held = size;
-    return true;
-}
-
 static void release(void *decoder, void *block) {
-    hold(decoder, ((struct decoder *)decoder)->held - malloc_usable_size(block));
+    size_t *held = &((struct decoder *)decoder)->held;
+    budget_hold(held, *held - malloc_usable_size(block));
     free(block);
 }
 
 static void *allocate(void *decoder, size_t size) {
+    size_t *held = &((struct decoder *)decoder)->held;
     void *block = malloc(size);
-    if (hold(decoder, ((struct decoder *)decoder)->held + malloc_usable_size(block))) return block;
+    if (budget_hold(held, *held + malloc_usable_size(block))) return block;
     free(block);
     return NULL;
 }
@@ -141,7 +135,8 @@ static enum decoding step_zstd(struct decoder *decoder, struct str *in, void *ou
     }
     *in = str_skip(*in, input.pos);
     *len = output.pos;
-    if (!hold(decoder, library.ZSTD_sizeof_DCtx(decoder->zstd))) return DECODING_NO_MEMORY;
+    if (!budget_hold(&decoder->held, library.ZSTD_sizeof_DCtx(decoder->zstd)))
+        return DECODING_NO_MEMORY;
     switch (library.ZSTD_getErrorCode(result)) {
     case ZSTD_error_no_error: return result ? DECODING_GOES_ON : DECODING_ENDED;
     case ZSTD_error_frameParameter_windowTooLarge: return DECODING_WIDE_WINDOW;
@@ -181,6 +176,6 @@ void decoder_free(struct decoder *decoder) {
     if (decoder->zstd) library.ZSTD_freeDCtx(decoder->zstd);
     if (decoder->brotli) library.BrotliDecoderDestroyInstance(decoder->brotli);
     if (decoder->zlib.state) inflateEnd(&decoder->zlib);
-    hold(decoder, 0);
+    budget_hold(&decoder->held, 0);
     free(decoder);
 }

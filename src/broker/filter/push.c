@@ -4,6 +4,7 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
+#include "base/budget.h"
 #include "policy/git_rule.h"
 
 #define LIST_MAX (4 * MIB) /* Of the updates, which is some 30,000. */
@@ -67,6 +68,10 @@ static void read_list(struct push *self, struct message *in) {
     if (bytes.len) {
         (self->is_gzip ? read_gzip : read_decoded)(self, bytes);
         queue_move(&self->kept, &in->body, bytes.len);
+    }
+    if (!filter_hold(&self->filter, self->list.len)) {
+        gate_fail(self->txn, REASON_LIMIT_EXCEEDED, 0, BUDGET_SPENT);
+        self->reading = PARSE_BAD;
     }
     if (self->reading == PARSE_MORE && (in->ended || queue_len(&self->kept) > LIST_MAX))
         self->reading = PARSE_BAD;
@@ -271,5 +276,6 @@ void push_free(struct push *push) {
     inflateEnd(&push->inflater);
     queue_free(&push->kept);
     buf_free(&push->list);
+    filter_hold(&push->filter, 0); /* It may have been in no chain. */
     free(push);
 }

@@ -1,11 +1,17 @@
 #include "broker/http/filter.h"
 
+#include "base/budget.h"
+
 void filter_pass_end(struct filter *filter, struct message *in) {
     message_move_end(&filter->out, in);
 }
 
 size_t filter_pass(struct filter *filter, struct message *in, size_t max) {
     return message_move(&filter->out, in, max);
+}
+
+bool filter_hold(struct filter *filter, size_t size) {
+    return budget_hold(&filter->held, size > QUEUE_BLOCK ? size : 0);
 }
 
 void filters_add(struct filter **chain, struct filter *filter) {
@@ -50,6 +56,7 @@ void filters_free(struct filter *chain) {
     for (struct filter *next; chain; chain = next) {
         next = chain->next;
         message_clear(&chain->out);
+        filter_hold(chain, 0);
         chain->free(chain);
     }
 }

@@ -37,6 +37,7 @@ struct filter {
     /* While it wants the body: nothing has come for FILTER_PAUSE_MS. A client that streams may be
      * waiting for the origin to speak first. */
     bool sender_pauses;
+    size_t held; /* What it has taken from the budget. */
     struct filter *next;
 };
 
@@ -45,6 +46,9 @@ struct filter {
 size_t filter_pass(struct filter *filter, struct message *in, size_t max);
 /* Passes the trailers and the end on, if `in` has run out. */
 void filter_pass_end(struct filter *filter, struct message *in);
+/* Says how many bytes it holds outside queues now. Up to a block is always allowed. False: the
+ * budget has no room for them. */
+bool filter_hold(struct filter *filter, size_t size);
 
 /* The rest is for the exchange. A chain is its first filter, or NULL. */
 void filters_add(struct filter **chain, struct filter *filter);

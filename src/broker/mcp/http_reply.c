@@ -2,6 +2,7 @@
  * its end has come, before which no client could use it. */
 #include <stdlib.h>
 
+#include "base/budget.h"
 #include "broker/mcp/list_check.h"
 #include "broker/mcp/mcp_http.h"
 #include "proto/mcp.h"
@@ -112,6 +113,8 @@ static enum filter_state pump(struct filter *filter, struct message *in) {
         progress = !is_new || begin_check(self) ? end_check(self) : PROGRESS_FAILED;
     }
     if (self->unit.failed) fail(self, REASON_LIMIT_EXCEEDED, "the server's message is over 64 MiB");
+    if (!filter_hold(filter, self->unit.len + self->ready.len))
+        fail(self, REASON_LIMIT_EXCEEDED, BUDGET_SPENT);
     if (progress == PROGRESS_FAILED || filter->out.body.failed)
         fail(self, REASON_OUT_OF_MEMORY, NULL);
     if (gate_has_failed(self->txn)) return FILTER_FAILED;

@@ -1,5 +1,6 @@
 #include <stdlib.h>
 
+#include "base/budget.h"
 #include "broker/mcp/call_check.h"
 #include "broker/mcp/list_check.h"
 #include "broker/mcp/mcp_http.h"
@@ -103,6 +104,10 @@ static bool read_body(struct mcp_request *self, struct message *in) {
     struct str piece = str_first(queue_view(&in->body), MCP_MESSAGE_MAX - self->body.len);
     buf_add(&self->body, piece);
     if (piece.len) queue_drop(&in->body, piece.len);
+    if (!filter_hold(&self->filter, self->body.len)) {
+        gate_fail(txn, REASON_LIMIT_EXCEEDED, 0, BUDGET_SPENT);
+        return true;
+    }
     bool is_cut = queue_len(&in->body);
     if (!is_cut && !in->ended) {
         /* A client of another protocol may be waiting for the origin before it sends more. */
