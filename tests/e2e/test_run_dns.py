@@ -199,3 +199,11 @@ def test_only_a_client_that_rejects_the_certificate_is_reported(user, origin):
     assert user.python(script, origin.name, 1, status=None).stderr == ""
     assert "during the TLS handshake" in events(user, "detail", lookups=False)[0]
     assert "client_tls" in user.python(script, origin.name, 2, status=None).stderr
+
+
+def test_a_home_networks_names_resolve_and_reverse_lookups_do_not_leave(user, internet, dns):
+    address = internet.new_address()
+    dns.add("nas.home.arpa", address)
+    assert evaluate(user, "addresses('nas.home.arpa')", "addresses('4.3.2.1.in-addr.arpa')") == [
+        [address], "absent"]
+    assert {name for name, _ in dns.questions} == {"nas.home.arpa"}

@@ -57,12 +57,17 @@ static enum dns_code code_of(const struct gate_txn *txn) {
     return lookup->is_absent ? DNS_NO_SUCH_NAME : DNS_FAILED;
 }
 
+/* Such as a reverse lookup. Only the names of a home network are hosts there (RFC 8375). */
+static bool is_infrastructure(const struct host *name) {
+    return host_is_within(name, STR("arpa")) && !host_is_within(name, STR("home.arpa"));
+}
+
 /* Writes the answer into an empty buffer. False: the task is woken when there is one. */
 static bool query_answer(struct query *query, struct buf *out) {
     const struct dns_question *question = &query->question;
     const struct lookup *lookup = &query->txn.lookup;
     struct addresses own;
-    if (!question->name.len || host_is_within(&question->name, STR("arpa"))) {
+    if (!question->name.len || is_infrastructure(&question->name)) {
         dns_answer(out, question, DNS_NO_SUCH_NAME);
         return true;
     }
