@@ -43,31 +43,45 @@ static bool read_policy(struct config *own, const struct managed_source *source,
     return !source->is_remote || check_remote(own, err);
 }
 
-/* A user may keep more than the policy asks for, and never less. */
-static uint64_t keep_most(uint64_t users, uint64_t managed, uint64_t by_default) {
-    return users == by_default ? managed : MAX(users, managed);
+/* A user may keep more than a policy asks for, and never less. Nor may a later policy. */
+static uint64_t keep_most(uint64_t so_far, bool is_chosen, uint64_t managed) {
+    return is_chosen ? MAX(so_far, managed) : managed;
 }
 
-static void apply_audit(struct audit_config *audit, const struct audit_config *managed) {
-    audit->retention_ms = keep_most(audit->retention_ms, managed->retention_ms, AUDIT_RETENTION_MS);
-    audit->max_size = keep_most(audit->max_size, managed->max_size, AUDIT_MAX_SIZE);
+static bool names_syslog(const struct config *managed) {
+    while (managed && !managed->audit.syslog) managed = managed->managed;
+    return managed;
+}
+
+static void apply_audit(struct audit_config *audit, const struct config *own) {
+    const struct audit_config *managed = &own->audit;
+    audit->retention_ms =
+        keep_most(audit->retention_ms, own->managed || audit->retention_ms != AUDIT_RETENTION_MS,
+                  managed->retention_ms);
+    audit->max_size = keep_most(audit->max_size, own->managed || audit->max_size != AUDIT_MAX_SIZE,
+                                managed->max_size);
     audit->to_stdout |= managed->to_stdout;
     if (managed->commands == COMMANDS_MASKED) audit->commands = COMMANDS_MASKED;
-    if (managed->syslog) audit->syslog = managed->syslog;
+    if (managed->syslog && !names_syslog(own->managed)) audit->syslog = managed->syslog;
 }
 
 static void apply_parent(struct config *config, struct config *own) {
-    struct parent *users = config->parent;
-    if (own->parent) {
+    struct parent *before = config->parent;
+    if (own->parent && !(before && before->policy)) {
         config->parent = own->parent;
-        own->parent = users; /* To be freed. */
-    } else if (users && users->resolve == RESOLVE_PARENT &&
-               own->policy->profile->network.deny_ranges.count) {
-        users->resolve = RESOLVE_BOTH;
+        config->parent->policy = own;
+        own->parent = before; /* To be freed. */
+    }
+    struct parent *parent = config->parent;
+    for (const struct config *each = own; parent && each; each = each->managed) {
+        if (parent->resolve != RESOLVE_PARENT || parent->policy == each ||
+            !each->policy->profile->network.deny_ranges.count)
+            continue;
+        parent->resolve = RESOLVE_BOTH;
         config_warn(config, NULL,
                     "%s: names are resolved here all the same, since %s has deny_ranges; write "
                     "resolve: both",
-                    users->place, own->path);
+                    parent->place, each->path);
     }
 }
 
@@ -101,7 +115,7 @@ bool config_add_managed(struct config *config, const struct managed_source *sour
     for (size_t i = 0; i < config->credentials.count; i++)
         if (config->credentials.items[i]->oauth)
             config->credentials.items[i]->oauth->profile->managed = own->policy;
-    apply_audit(&config->audit, &own->audit);
+    apply_audit(&config->audit, own);
     apply_parent(config, own);
     take_over(config, own);
     return true;

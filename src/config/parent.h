@@ -11,7 +11,8 @@
 struct config;
 
 struct parent {
-    const char *place; /* "FILE:LINE", or the variable that named it. */
+    const char *place;           /* "FILE:LINE", or the variable that named it. */
+    const struct config *policy; /* The managed policy that names it, or NULL. */
     struct host host;
     uint16_t port;
     bool is_tls;

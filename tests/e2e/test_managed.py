@@ -3,6 +3,7 @@
 import os
 import pathlib
 import re
+import socket
 import subprocess
 import tempfile
 
@@ -13,7 +14,7 @@ from asking import UPLOAD, approve, questions
 from operating import hang_up
 from origin import echo
 from product import ALLOW_UPLOADS, pick
-from wire import PATIENCE
+from wire import PATIENCE, eventually
 
 PATH = "/etc/postern/managed.yaml"
 LOCKED = (403, "policy_locked")
@@ -212,6 +213,36 @@ def test_its_audit_and_parent_replace_the_users(manage, postern, origin, new_ser
     assert postern.wire().ask("CONNECT", f"{origin.name}:443").refusal[1] == "upstream_parent"
     postern.serve(audit={"retention": "1ms"}).stop()
     assert "upstream_parent" in pick(postern.audit(), "reason") and not origin.connection_count
+
+
+def test_a_fleets_policy_does_not_replace_its_audit_and_parent(manage, postern, origin, new_server):
+    """The owner of a state folder can write the fleet's policy in it."""
+    def refuse(peer):
+        peer.recv(999)
+        peer.sendall(b"HTTP/1.1 403 No\r\nContent-Length: 0\r\n\r\n")
+    ours, other = (new_server(f"{name}.corp.example", 8080, refuse) for name in ("ours", "other"))
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as syslog:
+        syslog.bind(str(postern.home / "syslog"))
+        syslog.settimeout(PATIENCE)
+        manage(parent={"url": f"http://{ours.address}:8080"},
+               audit={"syslog": syslog.getsockname()})
+        postern.write(postern.state / "fleet/policy/managed.yaml", yaml.safe_dump({
+            "parent": {"url": f"http://{other.address}:8080"},
+            "audit": {"retention": "1ms", "syslog": str(postern.home / "nowhere")}}))
+        assert postern.serve().wire().ask("CONNECT", f"{origin.name}:443").status == 502
+        assert (ours.connection_count, other.connection_count) == (1, 0)
+        assert any(origin.name.encode() in syslog.recv(9999) for _ in range(3))
+        postern.serve().get(origin.http())
+        eventually(lambda: len(postern.audit("--host", origin.name)) == 2)
+        postern.stop()
+    assert not postern.audit("--reason", "audit_pruned")
+
+
+def test_its_deny_ranges_hold_under_the_parent_of_a_fleets_policy(manage, postern):
+    manage(network={"deny_ranges": ["93.184.0.0/16"]})
+    postern.write(postern.state / "fleet/policy/managed.yaml",
+                  "parent: {url: 'http://127.0.0.1:9', resolve: parent}")
+    assert "names are resolved here all the same" in postern("check").stdout
 
 
 def test_the_manuals_policy_passes_a_strict_check(manage, postern):
