@@ -3,7 +3,6 @@
 #include "audit/describe.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "proto/url.h"
 
 static const char *const client_names[] = {"gone", "refused", "waiting"};
 
@@ -53,17 +52,8 @@ json_t *approval_to_json(const struct approval *approval) {
 void approval_add_target(struct buf *out, const struct approval *approval) {
     const struct record *about = &approval->question.about;
     if (about->method.len) buf_printf(out, "%.*s ", STR_ARG(about->method));
-    if (about->host.len && !about->protocol.len && about->operation.len) {
-        buf_add(out, about->host); /* An MCP server on stdio. */
-    } else if (about->host.len) {
-        enum protocol protocol = protocol_of(about->protocol);
-        buf_printf(out, "%.*s://", STR_ARG(about->protocol));
-        event_add_host(out, about);
-        if (!protocol_is_http(protocol) || about->port != protocol_port(protocol))
-            buf_printf(out, ":%u", (unsigned)about->port);
-    } else {
-        buf_printf(out, "%.*s%s", STR_ARG(about->program), about->path.len ? " " : "");
-    }
+    if (about->host.len) event_add_origin(out, about);
+    else buf_printf(out, "%.*s%s", STR_ARG(about->program), about->path.len ? " " : "");
     buf_add(out, about->path);
     if (about->address.len) buf_printf(out, " at %.*s", STR_ARG(about->address));
     if (about->operation.len)

@@ -9,21 +9,27 @@ void event_add_host(struct buf *out, const struct record *event) {
     buf_printf(out, "%s%.*s%s", is_v6 ? "[" : "", STR_ARG(event->host), is_v6 ? "]" : "");
 }
 
+void event_add_origin(struct buf *out, const struct record *event) {
+    bool is_usual_port = (event->port == 80 && str_eq(event->protocol, STR("http"))) ||
+                         (event->port == 443 && str_eq(event->protocol, STR("https")));
+    if (event->protocol.len) buf_printf(out, "%.*s://", STR_ARG(event->protocol));
+    event_add_host(out, event);
+    if (event->port && !is_usual_port) buf_printf(out, ":%" PRIu64, event->port);
+}
+
 void event_describe(struct buf *out, const struct record *event) {
     size_t start = out->len;
     if (event->method.len) buf_printf(out, "%.*s ", STR_ARG(event->method));
     if (event->host.len) {
-        bool is_usual_port = (event->port == 80 && str_eq(event->protocol, STR("http"))) ||
-                             (event->port == 443 && str_eq(event->protocol, STR("https")));
-        if (event->protocol.len) buf_printf(out, "%.*s://", STR_ARG(event->protocol));
-        event_add_host(out, event);
-        if (event->port && !is_usual_port) buf_printf(out, ":%" PRIu64, event->port);
+        event_add_origin(out, event);
     } else if (event->command.len) {
         buf_add(out, event->command);
     } else if (event->program.len) {
         buf_printf(out, "%.*s%s", STR_ARG(event->program), event->path.len ? " " : "");
-    } else if (event->operation.len && event->path.len) {
-        buf_printf(out, "%.*s ", STR_ARG(event->operation));
+    } else if (event->operation.len) {
+        buf_printf(out, "%.*s%s", STR_ARG(event->operation),
+                   event->path.len || event->object.len ? " " : "");
+        if (!event->path.len) buf_add(out, event->object);
     }
     buf_add(out, event->path);
     if (event->host.len && event->operation.len)
