@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "audit/describe.h"
 #include "base/arena.h"
 #include "base/clock.h"
 #include "base/json.h"
@@ -76,14 +77,13 @@ static bool is_request(const struct record *event) {
 }
 
 static void add_url(struct buf *out, const struct record *event) {
-    bool v6 = str_has(event->host, ':');
+    AUTO(buf_free) struct buf host = buf_with_limit(2 * RECORD_TEXT_MAX);
+    event_add_host(&host, event);
     if (is_request(event)) {
         squid_add_word(out, event->protocol, "http");
         buf_add(out, STR("://"));
     }
-    buf_add(out, str_of(v6 ? "[" : ""));
-    squid_add_word(out, event->host, "");
-    buf_add(out, str_of(v6 ? "]" : ""));
+    squid_add_word(out, buf_view(&host), "");
     if (!is_request(event) || event->port != (str_eq(event->protocol, STR("https")) ? 443U : 80U))
         buf_printf(out, ":%" PRIu64, event->port);
     if (is_request(event)) squid_add_word(out, event->path, "/");
@@ -93,10 +93,10 @@ void squid_add_event(struct buf *out, const struct record *event) {
     if (!event_is_traffic(event)) return;
     uint64_t end_ms = event->time_ms + event->duration_ms;
     const char *result = is_blocked(event) ? "DENIED" : is_request(event) ? "MISS" : "TUNNEL";
-    buf_printf(out,
-               "%" PRIu64 ".%03" PRIu64 " %6" PRIu64 " 0.0.0.0 TCP_%s/%03" PRIu64 " %" PRIu64 " ",
-               end_ms / SECOND_MS, end_ms % SECOND_MS, event->duration_ms, result, event->status,
-               event->bytes_in);
+    buf_printf(out, "%" PRIu64 ".%03" PRIu64 " %6" PRIu64 " ", end_ms / SECOND_MS,
+               end_ms % SECOND_MS, event->duration_ms);
+    squid_add_word(out, event->client_address, "0.0.0.0");
+    buf_printf(out, " TCP_%s/%03" PRIu64 " %" PRIu64 " ", result, event->status, event->bytes_in);
     squid_add_word(out, event->method, "CONNECT");
     buf_add_char(out, ' ');
     add_url(out, event);
@@ -149,7 +149,8 @@ static void ocsf_add_network(json_t *object, const struct record *event) {
                                   number_or_none(event->port, event->port)));
     if (event->subject.len)
         json_object_set_new(object, "src_endpoint",
-                            json_pack("{so}", "name", json_text(event->subject)));
+                            json_pack("{soso*}", "name", json_text(event->subject), "ip",
+                                      text_or_none(event->client_address)));
     if (!event->awaits_outcome)
         json_object_set_new(object, "traffic",
                             json_pack("{sIsI}", "bytes_in", (json_int_t)event->bytes_in,
@@ -165,9 +166,11 @@ void ocsf_add_event(struct buf *out, const struct record *event) {
     X(decision)     \
     X(source)       \
     X(backend) X(mode) X(protocol) X(credential) X(program) X(rule) X(host) X(path) X(approval)
+#define KEEP_LATER(id, name) KEEP(name)
 #define KEEP(name) \
     if (event->name.len) json_object_set_new(unmapped, #name, json_text(event->name));
     UNMAPPED(KEEP)
+    RECORD_LATER_TEXTS(KEEP_LATER)
     int severity = is_blocked(event) ? 3 : str_eq(event->decision, STR("allow")) ? 1 : 2;
     json_t *object = must_have(
         json_pack("{sIsi so*so*so* so s{ss s[s] sI so* s{ssssss}}}", "time",

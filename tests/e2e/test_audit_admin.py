@@ -74,6 +74,7 @@ def test_a_real_analyzer_reads_the_squid_format(postern, origin, traffic):
         ["TCP_MISS/200", "POST", origin.http("/2")],
         ["TCP_DENIED/403", "GET", "http://127.0.0.1/3"],
         ["TCP_TUNNEL/200", "CONNECT", f"{origin.name}:443"]]
+    assert {line.split()[2] for line in text.splitlines()} == {"127.0.0.1"}
     report = postern.execute("calamaris", "-a", input=text).stdout
     assert re.search(r"lines parsed: +lines +5\b", report), report
     assert re.search(r"invalid lines: +lines +0\b", report) and "TCP_DENIED" in report
@@ -86,6 +87,8 @@ def test_ocsf_agrees_with_the_traffic(postern, origin, traffic):
     assert events[1]["http_request"]["url"]["url_string"] == origin.http("/2")
     assert events[1]["traffic"] == {"bytes_in": 2, "bytes_out": 5}
     assert events[3]["dst_endpoint"] == {"hostname": origin.name, "ip": origin.address, "port": 443}
+    assert events[0]["src_endpoint"]["ip"] == "127.0.0.1"
+    assert pick(pick(events, "unmapped"), "node", "policy") == pick(traffic, "node", "policy")
     assert pick(events, "status_code") == pick(traffic, "reason")
     assert "null" not in json.dumps(events)
 
