@@ -11,6 +11,7 @@ import urllib.parse
 import pytest
 
 from fleets import fleet_fixture  # noqa: F401
+from mcp_peers import Http
 from product import pick
 from wire import PATIENCE, eventually
 
@@ -63,6 +64,13 @@ def test_a_person_approves_a_waiting_request_in_the_browser(postern, origin, con
     console.browse("approve.js")
     assert origin.targets == ["/wanted"]
     assert len(postern.audit("--source", "admin", "--backend", "console")) == 3
+
+
+def test_a_question_about_a_tool_call_names_the_server_and_the_tool(postern, origin, console):
+    server = Http(postern, origin)
+    server.start({"ask": ["create_issue"]})
+    server.call("create_issue", title="one")
+    console.browse("tool.js")
 
 
 def test_the_page_agrees_with_the_traffic_on_a_phone(postern, origin, console):

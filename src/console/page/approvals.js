@@ -60,7 +60,7 @@ function questionCard(question) {
     make("div", "", ...heading(about),
       make("p", "", known.reasons[about.reason ?? ""]?.meaning ?? about.reason),
       about.protocol === "ssh"
-        ? make("p", "", "Runs of this subject that start while a grant lasts can use your ssh-agent.")
+        ? make("p", "", "While a grant lasts, runs of this subject can use your ssh-agent.")
         : null,
       make("p", "client"),
       byline(about.subject, known.isFleet && about.node, about.run && runLink(about.run, `run ${about.run}`),

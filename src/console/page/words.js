@@ -4,12 +4,13 @@
 
 /** @param {AuditEvent} event @returns {string} */
 export function describe({ method, protocol, host, port, path, program, detail, command, operation, object }) {
-  if (command) return command;
+  // With an operation, the command is a tool's arguments, which name neither it nor its server.
+  if (command && !(host && operation)) return command;
   if (!host) return [program ?? operation, path].filter(Boolean).join(" ") || detail || method || "(unknown)";
   const isUsual = !port || port === (protocol === "http" ? 80 : protocol === "https" ? 443 : 0);
   const authority = (host.includes(":") ? `[${host}]` : host) + (isUsual ? "" : `:${port}`);
   const url = `${protocol ? `${protocol}://` : ""}${authority}${path ?? ""}`;
-  return [method, url, operation, object].filter(Boolean).join(" ");
+  return [method, url, operation, object].filter(Boolean).join(" ") + (command ? `: ${command}` : "");
 }
 
 /** "1 file" or "1,200 files". @param {number} count @param {string} noun @returns {string} */
