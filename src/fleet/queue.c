@@ -29,6 +29,13 @@ struct reporter {
     struct locks locks;
 };
 
+/* What a new question could join or be answered by. The table is read once for a whole report. */
+struct matches {
+    bool is_made;
+    struct table ids; /* Of struct strings, by match_key. */
+    size_t waiting, nodes_own;
+};
+
 /* One pass over a report. Most change nothing, so the first pass only reads. */
 struct visit {
     struct fleet_queue *queue;
@@ -37,6 +44,7 @@ struct visit {
     struct txn txn;
     bool may_write, must_write;
     json_t *answers, *questions;
+    struct matches matches;
     struct arena arena;
     uint64_t now_ms;
 };
@@ -73,31 +81,63 @@ static bool read_question(struct visit *visit, const json_t *object, struct appr
            is_random_name(asked->question.asker);
 }
 
-/* Finds the question that another node has asked already, or a grant that answers it. Without
- * either, it stores the question. False: the queue is full. */
+/* Equal for those that agree. A grant may fit any action, so its key has none. */
+static struct str match_key(struct arena *arena, const struct question *question, bool is_grant) {
+    const struct record *about = &question->about;
+    uint64_t *parts = arena_alloc(arena, 4, sizeof *parts);
+    parts[0] = table_hash(about->subject) + about->port;
+    parts[1] = table_hash(about->host);
+    parts[2] = table_hash(question->thing);
+    parts[3] = is_grant ? 0 : table_hash(question->action);
+    return (struct str){(const char *)parts, 4 * sizeof *parts};
+}
+
+static void add_match(struct visit *visit, const struct approval *approval) {
+    struct matches *matches = &visit->matches;
+    struct arena *arena = &visit->arena;
+    struct str key = match_key(arena, &approval->question, approval->state == APPROVAL_GRANTED);
+    struct strings *ids = table_get(&matches->ids, key);
+    if (!ids) ids = arena_alloc(arena, 1, sizeof *ids);
+    if (!table_put(&matches->ids, key, ids)) must_have(NULL);
+    ARENA_PUSH(arena, ids, arena_copy(arena, str_of(approval->id)));
+    if (approval->state != APPROVAL_WAITING) return;
+    matches->waiting++;
+    matches->nodes_own += str_eq(approval->question.about.node, str_of(visit->member->name));
+}
+
+static bool find_match(struct visit *visit, const struct question *question, bool is_grant,
+                       char id[APPROVAL_ID_SIZE]) {
+    struct matches *matches = &visit->matches;
+    for (struct approval each = {0}; !matches->is_made && approval_next(&visit->txn, &each);)
+        add_match(visit, &each);
+    matches->is_made = true;
+    const struct strings *ids =
+        table_get(&matches->ids, match_key(&visit->arena, question, is_grant));
+    struct approval each;
+    for (size_t i = 0; ids && i < ids->count; i++)
+        if (get_current(visit, str_of(ids->items[i]), &each) &&
+            (is_grant ? each.state == APPROVAL_GRANTED && approval_fits(&each, question) &&
+                            str_eq(each.question.about.protocol, question->about.protocol)
+                      : approval_asks(&each, question)))
+            return memcpy(id, each.id, sizeof each.id);
+    return false;
+}
+
+/* Finds a grant that answers the question, or the same one from another node. Without either, it
+ * stores the question. False: the queue is full. */
 static bool place_question(struct visit *visit, const struct approval *asked,
                            char id[APPROVAL_ID_SIZE]) {
     const struct question *question = &asked->question;
-    size_t waiting = 0, nodes_own = 0;
     struct approval taken;
     /* An id that the fleet has given out keeps its meaning, or a node could redirect a revoke. */
     if (approval_get(&visit->txn, str_of(asked->id), &taken)) {
         memcpy(id, taken.id, sizeof taken.id);
         return true;
     }
-    id[0] = '\0';
-    for (struct approval each = {0}; approval_next(&visit->txn, &each);) {
-        if (!approval_is_current(visit->txn.store, &each, visit->now_ms)) continue;
-        bool waits = each.state == APPROVAL_WAITING;
-        bool answers = each.state == APPROVAL_GRANTED && approval_fits(&each, question) &&
-                       str_eq(each.question.about.protocol, question->about.protocol);
-        waiting += waits;
-        nodes_own += waits && str_eq(each.question.about.node, str_of(visit->member->name));
-        if (answers || approval_asks(&each, question)) memcpy(id, each.id, sizeof each.id);
-        if (answers) break;
-    }
-    if (id[0]) return true;
-    if (waiting >= FLEET_QUESTIONS_MAX || nodes_own >= QUESTIONS_MAX) return false;
+    if (find_match(visit, question, true, id) || find_match(visit, question, false, id))
+        return true;
+    if (visit->matches.waiting >= FLEET_QUESTIONS_MAX || visit->matches.nodes_own >= QUESTIONS_MAX)
+        return false;
     struct approval fresh = {.custody = CUSTODY_QUEUE,
                              .expires_ms = visit->now_ms + QUESTION_MS,
                              .count = asked->count,
@@ -107,6 +147,7 @@ static bool place_question(struct visit *visit, const struct approval *asked,
     fresh.question.about.actor = STR("");
     fresh.question.about.time_ms = visit->now_ms;
     approval_put(&visit->txn, &fresh);
+    add_match(visit, &fresh);
     memcpy(id, fresh.id, sizeof fresh.id);
     return true;
 }
@@ -160,14 +201,23 @@ static void drop_withdrawn(struct visit *visit, const struct reporter *reporter)
     json_t *value;
     json_object_foreach(reporter->questions, id, value) {
         struct approval stored;
-        bool is_asked = json_object_get(visit->questions, id);
-        for (size_t i = 0; !is_asked && i < visit->queue->reporters.count; i++) {
-            const struct reporter *other = visit->queue->reporters.items[i];
-            is_asked = other != reporter && json_object_get(other->questions, id);
-        }
+        bool is_asked = json_object_get(visit->questions, id) ||
+                        json_get_count(visit->queue->reporter_counts, id) > 1;
         if (!is_asked && approval_get(&visit->txn, str_of(id), &stored) &&
             stored.state == APPROVAL_WAITING && can_write(visit))
             txn_delete(&visit->txn, TABLE_APPROVALS, str_of(id));
+    }
+}
+
+static void count_reporter(struct fleet_queue *queue, json_t *questions, bool asks) {
+    const char *id;
+    json_t *value;
+    if (!queue->reporter_counts) queue->reporter_counts = must_have(json_object());
+    json_object_foreach(questions, id, value) {
+        uint64_t count = json_get_count(queue->reporter_counts, id);
+        count = asks ? count + 1 : count - 1;
+        if (count) json_object_set_new(queue->reporter_counts, id, json_count(count));
+        else json_object_del(queue->reporter_counts, id);
     }
 }
 
@@ -300,8 +350,11 @@ bool fleet_queue_serve(struct fleet_queue *queue, const struct member *member, c
     }
     add_grants(&visit, report, reply);
     json_object_set_new(reply, "answers", visit.answers);
+    count_reporter(queue, visit.questions, true);
+    count_reporter(queue, reporter->questions, false);
     json_decref(reporter->questions);
     reporter->questions = visit.questions;
+    table_free(&visit.matches.ids);
     arena_free(&visit.arena);
     return txn_finish(&visit.txn, err);
 }
@@ -339,6 +392,7 @@ void fleet_queue_free(struct fleet_queue *queue) {
         locks_free(&queue->reporters.items[i]->locks);
         json_decref(queue->reporters.items[i]->questions);
     }
+    json_decref(queue->reporter_counts);
     table_free(&queue->by_id);
     arena_free(&queue->arena);
 }

@@ -16,6 +16,7 @@ struct fleet_queue {
         size_t count;
     } reporters;
     struct table by_id;
+    json_t *reporter_counts; /* By the id of a question: how many reporters ask it. */
     struct arena arena;
 };
 
