@@ -7,6 +7,15 @@
 #include "audit/index.h"
 #include "base/clock.h"
 
+struct prune_clock prune_clock_start(void) {
+    return (struct prune_clock){clock_wall_ms() - clock_uptime_ms()};
+}
+
+uint64_t prune_clock_ms(struct prune_clock clock) {
+    uint64_t wall_ms = clock_wall_ms(), passed_ms = clock.boot_ms + clock_uptime_ms();
+    return MIN(wall_ms, passed_ms);
+}
+
 static uint64_t log_bytes(struct txn *txn) {
     return txn_table_bytes(txn, TABLE_RECORDS) + txn_table_bytes(txn, TABLE_OUTCOMES) +
            txn_table_bytes(txn, TABLE_INDEX);

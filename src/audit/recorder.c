@@ -82,8 +82,7 @@ static void *keep_committing(void *arg) {
     struct recorder *recorder = arg;
     struct store *store = recorder->store;
     struct error err;
-    /* Records age by the time that passes, or a clock that jumps ahead would prune them all. */
-    uint64_t boot_ms = clock_wall_ms() - clock_uptime_ms();
+    struct prune_clock clock = prune_clock_start();
     if (!journal_commit_if_crowded(store, &err)) log_line("%s", err.text);
     for (bool failing = false, has_more = false;;
          rest(recorder, WAKE_ON_RECORD, has_more ? 0 : IDLE_MS)) {
@@ -99,8 +98,7 @@ static void *keep_committing(void *arg) {
             journal_commit_own(store, recorder->journals, recorder->count, false, &err);
         /* After a failure too, since it may make the room that the commit lacked. */
         struct error prune_err;
-        uint64_t now_ms = MIN(clock_wall_ms(), boot_ms + clock_uptime_ms());
-        bool pruned = prune_step(store, now_ms, step, &has_more, &prune_err);
+        bool pruned = prune_step(store, prune_clock_ms(clock), step, &has_more, &prune_err);
         if (committed && !pruned && !failing) log_line("%s; the log is not pruned", prune_err.text);
         if (!committed && !failing)
             log_line("%s; requests are refused once the journal is full", err.text);

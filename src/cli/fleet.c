@@ -12,8 +12,8 @@
 #include "base/log.h"
 #include "base/units.h"
 #include "cli/output.h"
-#include "config/fleet_policy.h"
 #include "fleet/accounts.h"
+#include "fleet/bundle.h"
 #include "fleet/mirror.h"
 #include "fleet/request.h"
 #include "fleet/status.h"
@@ -50,9 +50,16 @@ bool fleet_use_store(struct cli_context *call) {
 
 /* These commands are how a fleet's policy is replaced, so one that cannot be read stops none. */
 static bool load_config(struct cli_context *call) {
-    return config_load(&call->config, call_option(call, "config"), call_option(call, "state-dir"),
-                       &call->err) ||
-           call->config.state_dir;
+    struct config *config = &call->config;
+    if (config_load(config, call_option(call, "config"), call_option(call, "state-dir"),
+                    &call->err))
+        return true;
+    if (!config->state_dir) return false;
+    /* That policy may ask for more of the log than the config does. */
+    config->audit.retention_ms = config->audit.max_size = 0;
+    if (call->command == &command_fleet_link)
+        log_line("%s; until this link starts again, nothing is pruned", call->err.text);
+    return true;
 }
 
 static int hand_over(struct cli_context *call, struct link_request request) {
@@ -182,7 +189,7 @@ static bool leave(struct cli_context *call) {
     if (!identity_exists(state_dir, ROLE_NODE))
         return error_set(&call->err, "%s is no node of a fleet", state_dir);
     return store_open(&store, state_dir, &call->err) && mirror_end(&store, &call->err) &&
-           remove_file(call, fleet_policy_path(&call->arena, state_dir)) && forget_position(call) &&
+           bundle_remove(state_dir, &call->err) && forget_position(call) &&
            remove_file(call, identity_path(&call->arena, state_dir, ROLE_NODE));
 }
 

@@ -1,5 +1,6 @@
 #include "fleet/bundle.h"
 
+#include <errno.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -96,5 +97,14 @@ bool bundle_install(struct str bundle, uint64_t version, const char *state_dir, 
                                           STR_ARG(policy), (uintmax_t)version));
     if (!check(text, state_dir, err) || !fleet_file_write(path, text, err)) return false;
     remove_other_lists(path_parent(&arena, path), version, before);
+    return true;
+}
+
+bool bundle_remove(const char *state_dir, struct error *err) {
+    AUTO(arena_free) struct arena arena = {0};
+    const char *path = fleet_policy_path(&arena, state_dir);
+    if (unlink(path) != 0 && errno != ENOENT)
+        return error_sys(err, errno, "cannot remove %s", path);
+    remove_other_lists(path_parent(&arena, path), 0, 0);
     return true;
 }

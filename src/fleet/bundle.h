@@ -15,3 +15,5 @@ uint64_t bundle_installed_version(const char *state_dir);
 /* Checks the policy, and only then puts it in the place of the state folder's. */
 MUST_USE bool bundle_install(struct str bundle, uint64_t version, const char *state_dir,
                              struct error *err);
+/* Removes the state folder's policy, if it has one, and its lists. */
+MUST_USE bool bundle_remove(const char *state_dir, struct error *err);

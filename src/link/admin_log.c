@@ -20,6 +20,7 @@ struct importer {
     struct roster roster;
     uint64_t cursor; /* The stream's last message that was imported. */
     uint64_t tidied_ms, purged_ms;
+    struct prune_clock clock;
     natsMsg *messages[COMMIT_MESSAGES];
     size_t count;
     bool is_drained, has_more_to_prune;
@@ -100,7 +101,7 @@ static bool tidy(struct importer *importer, struct error *err) {
         importer->purged_ms = now_ms;
     }
     return !importer->has_more_to_prune ||
-           prune_step(&importer->link->store, clock_wall_ms(), PRUNE_RECORDS,
+           prune_step(&importer->link->store, prune_clock_ms(importer->clock), PRUNE_RECORDS,
                       &importer->has_more_to_prune, err);
 }
 
@@ -114,7 +115,7 @@ static bool import_some(struct importer *importer, struct error *err) {
 
 void *admin_import_logs(void *arg) {
     struct admin_link *link = arg;
-    struct importer importer = {link, .purged_ms = clock_steady_ms()};
+    struct importer importer = {link, .purged_ms = clock_steady_ms(), .clock = prune_clock_start()};
     struct complaint complaint = {0};
     struct txn txn = txn_read(&link->store);
     txn_get_number(&txn, TABLE_META, CURSOR_KEY, &importer.cursor);

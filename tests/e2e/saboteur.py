@@ -29,8 +29,9 @@ def variables(postern, **values):
         postern.env = before
 
 
-def serve_sabotaged(postern, map_size=0, asan="", **keys):
-    """Starts a broker with saboteur.c inside. A change to the result takes effect at once."""
+@contextlib.contextmanager
+def sabotaged(postern, map_size=0, asan=""):
+    """What starts in here has saboteur.c inside. A change to the orders takes effect at once."""
     library = postern.home.parent / "saboteur.so"
     if not library.exists():
         subprocess.run(["cc", "-D_GNU_SOURCE", "-shared", "-fPIC", "-o", library,
@@ -40,6 +41,11 @@ def serve_sabotaged(postern, map_size=0, asan="", **keys):
         orders = Orders.from_buffer(mmap.mmap(file.fileno(), 0))
     with variables(postern, LD_PRELOAD=str(library), SABOTEUR=str(path),
                    ASAN_OPTIONS=f"verify_asan_link_order=0:{asan}"):
+        yield orders
+
+
+def serve_sabotaged(postern, map_size=0, asan="", **keys):
+    with sabotaged(postern, map_size, asan) as orders:
         postern.serve(**keys)
     return orders
 

@@ -31,6 +31,7 @@ def test_a_policy_holds_live_and_offline_and_can_be_rolled_back(fleet, origin):
     node.stop_link()
     assert node.serve().get(origin.http()).status == 403
     node("fleet", "leave")
+    assert list((node.state / "fleet/policy").iterdir()) == []
     eventually(lambda: node.get(origin.http()).status == 200)
 
 
