@@ -20,17 +20,18 @@
 /* The same when a question takes the place of one that the person was about to answer. */
 #define SWITCHING_MS 1500
 
+struct shown {
+    char id[APPROVAL_ID_SIZE];
+    enum client_state client;
+};
+
 struct watch {
     struct cli_context *call;
     struct store store;
     int signals;
     bool takes_keys, is_over;
     struct termios terminal;
-    struct shown {
-        char id[APPROVAL_ID_SIZE];
-        enum client_state client;
-    } shown[QUESTIONS_MAX]; /* Those that still wait. */
-    size_t shown_count;
+    struct table shown;             /* Those that still wait, by their id. */
     char current[APPROVAL_ID_SIZE]; /* The one that a key answers. */
     uint64_t pause_ms, keys_from_ms;
 };
@@ -53,10 +54,30 @@ static const struct approval *find(const struct approvals *list, const char *id)
     return NULL;
 }
 
-static struct shown *find_shown(struct watch *watch, const char *id) {
-    for (size_t i = 0; i < watch->shown_count; i++)
-        if (strcmp(watch->shown[i].id, id) == 0) return &watch->shown[i];
-    return NULL;
+static struct shown *find_shown(const struct watch *watch, const char *id) {
+    return table_get(&watch->shown, str_of(id));
+}
+
+static void add_shown(struct table *table, struct shown *shown) {
+    if (!table_put(table, str_of(shown->id), shown)) must_have(NULL);
+}
+
+static void forget_all(struct table *shown) {
+    for (size_t i = 0; i < shown->capacity; i++) free(shown->slots[i].value);
+    table_free(shown);
+}
+
+static void forget_answered(struct watch *watch, const struct approvals *list) {
+    struct table waiting = {0};
+    for (size_t i = 0; i < list->count; i++) {
+        struct shown *shown = find_shown(watch, list->items[i].id);
+        if (!shown) continue;
+        shown->client = MIN(shown->client, list->items[i].client);
+        table_remove(&watch->shown, str_of(shown->id));
+        add_shown(&waiting, shown);
+    }
+    forget_all(&watch->shown);
+    watch->shown = waiting;
 }
 
 /* The oldest of those whose client is the most alive. On a terminal, one that was skipped comes
@@ -67,9 +88,8 @@ static const struct approval *next_to_show(struct watch *watch, const struct app
     for (size_t i = 0; i < list->count; i++) {
         const struct approval *each = &list->items[i];
         const struct shown *shown = find_shown(watch, each->id);
-        bool is_due = shown ? watch->takes_keys && each->client == CLIENT_WAITING &&
-                                  shown->client != CLIENT_WAITING
-                            : watch->shown_count < QUESTIONS_MAX;
+        bool is_due = !shown || (watch->takes_keys && each->client == CLIENT_WAITING &&
+                                 shown->client != CLIENT_WAITING);
         if (is_due && (!next || each->client > next->client)) next = each;
     }
     return next;
@@ -88,7 +108,8 @@ static void follow_current(struct watch *watch, const struct approvals *list) {
     shown->client = current->client;
     if (next && next->client == CLIENT_WAITING && current->client != CLIENT_WAITING) {
         output_line("%s is put off, since a request is waiting", watch->current);
-        *shown = watch->shown[--watch->shown_count];
+        table_remove(&watch->shown, str_of(shown->id));
+        free(shown);
         watch->current[0] = '\0';
         watch->pause_ms = SWITCHING_MS;
     }
@@ -101,15 +122,12 @@ static bool look(struct watch *watch) {
         return false;
     watch->pause_ms = READING_MS;
     if (watch->current[0]) follow_current(watch, &list);
-    for (size_t i = watch->shown_count; i-- > 0;) {
-        const struct approval *approval = find(&list, watch->shown[i].id);
-        if (!approval) watch->shown[i] = watch->shown[--watch->shown_count];
-        else watch->shown[i].client = MIN(watch->shown[i].client, approval->client);
-    }
+    forget_answered(watch, &list);
     for (const struct approval *next; !watch->current[0] && (next = next_to_show(watch, &list));) {
         struct shown *shown = find_shown(watch, next->id);
-        if (!shown) shown = &watch->shown[watch->shown_count++];
+        if (!shown) shown = must_have(malloc(sizeof *shown));
         memcpy(shown->id, next->id, APPROVAL_ID_SIZE);
+        add_shown(&watch->shown, shown);
         shown->client = next->client;
         show(watch, next);
         if (watch->takes_keys) memcpy(watch->current, next->id, APPROVAL_ID_SIZE);
@@ -173,6 +191,7 @@ int approvals_watch(struct cli_context *call) {
                                   : "answer with `postern approve ID` or `postern deny ID`");
     while (works && !watch.is_over && (works = look(&watch))) wait_a_moment(&watch);
     if (watch.takes_keys) tcsetattr(STDIN_FILENO, TCSAFLUSH, &watch.terminal);
+    forget_all(&watch.shown);
     store_close(&watch.store);
     return works ? EXIT_SUCCESS : call_fail(call);
 }

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from asking import TOKEN, answers, questions
+from asking import TOKEN, answers, questions, watch
 from product import pick
 from stand_in import Pty, agent, install, start_agent
 from terminal import Terminal
@@ -170,3 +170,21 @@ def test_a_secret_in_a_files_name_is_masked(user, origin):
     user.sh(f'curl -s -F "a=@file;filename=$NAME" {origin.https()}', env={"NAME": TOKEN})
     assert "upload" in pick(questions(user), "operation")
     assert TOKEN.encode() not in user.stored_bytes()
+
+
+def test_a_question_about_a_command_names_its_host_as_it_is_known(user):
+    user.write("work/plan.txt", "secret plan")
+    user.run("curl", "-T", "plan.txt", "https://files.example.com/", status=126)
+    assert "  curl  files.example.com:443: curl -T " in user("approvals").stdout
+
+
+def test_a_watcher_shows_more_questions_than_one_store_holds(user):
+    user.configure(network={"default": "ask"})
+    for subject in "abcd":
+        user.run("curl", "-s", "http://n[1-64].example.com/", flags=["--subject", subject])
+    user.start_run("curl -s http://last.example.com/ >/dev/null; echo up; read _",
+                   flags=["--ephemeral"])
+    next_question = watch(user)
+    shown = [next_question()["id"] for _ in range(256)]
+    next_question.process.terminate()
+    assert len(set(shown)) + len(next_question.process.stdout.readlines()) == 257
