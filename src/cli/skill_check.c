@@ -44,7 +44,9 @@ static int by_text(const void *one, const void *other) {
 
 static struct strings name_hosts(const struct rules *rules, struct arena *arena) {
     struct strings names = {0};
+    bool has_lists = false;
     for (; rules; rules = rules->base) {
+        has_lists |= rules->links != NULL;
         const struct table *tables[] = {&rules->exact, &rules->below};
         if (rules->any) ARENA_PUSH(arena, &names, "*");
         for (size_t i = 0; i < COUNT(tables); i++)
@@ -59,6 +61,7 @@ static struct strings name_hosts(const struct rules *rules, struct arena *arena)
         names.items[19] = arena_printf(arena, "and %zu more", names.count - 19);
         names.count = 20;
     }
+    if (has_lists) ARENA_PUSH(arena, &names, "the hosts in its lists");
     return names;
 }
 

@@ -286,6 +286,13 @@ def test_check_says_what_a_skill_could_do(postern, origin, new_origin):
         assert words in said
 
 
+def test_check_counts_the_profiles_named_lists(postern):
+    postern.configure(lists={"ours": ["example.com"]},
+                      network={"default": "deny", "allow": [{"list": "ours"}]})
+    skill = make_skill(postern, permissions={"network": True})
+    assert "allows the hosts in its lists." in postern("skill", "check", skill).stdout
+
+
 def test_a_guide_is_valid_and_has_nothing_to_run(postern):
     skill = postern.write("guide/SKILL.md", "---\nname: guide\n---\nRun the script.\n").parent
     postern.write("guide/get.py", "import requests\nrequests.get(url)\n")
