@@ -23,6 +23,29 @@ struct strings call_options(struct cli_context *call, const char *name) {
     return values;
 }
 
+bool call_read_word(struct cli_context *call, const char *option, const char *words,
+                    unsigned *index) {
+    const char *text = call_option(call, option);
+    struct str rest = str_of(words);
+    for (unsigned i = 0; text && rest.len; i++) {
+        if (!str_ieq(str_take(&rest, ' '), str_of(text))) continue;
+        *index = i;
+        return true;
+    }
+    return !text || error_set(&call->err, "--%s takes one of: %s", option, words);
+}
+
+bool call_read_ports(struct cli_context *call, const char *option, struct ports *ports) {
+    struct strings texts = call_options(call, option);
+    for (size_t i = 0; i < texts.count; i++) {
+        uint64_t port;
+        if (!str_to_number(str_of(texts.items[i]), 10, UINT16_MAX, &port) || !port)
+            return error_set(&call->err, "--%s takes a port from 1 to 65535", option);
+        if (!ports_have(ports, (uint16_t)port)) ARENA_PUSH(&call->arena, ports, (uint16_t)port);
+    }
+    return true;
+}
+
 static int status_or(const struct cli_context *call, int status) {
     return call->command && call->command->wrapper_failure ? call->command->wrapper_failure
                                                            : status;

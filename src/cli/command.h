@@ -69,6 +69,12 @@ extern const struct command command_fleet_accounts, command_fleet_init, command_
 /* The option's last value, "" if it takes none, or NULL if it was not given. */
 const char *call_option(const struct cli_context *call, const char *name);
 struct strings call_options(struct cli_context *call, const char *name);
+/* The value's place among words that single spaces divide. *index stays if the option is not given.
+ */
+MUST_USE bool call_read_word(struct cli_context *call, const char *option, const char *words,
+                             unsigned *index);
+/* Adds each port that the option gives, once. */
+MUST_USE bool call_read_ports(struct cli_context *call, const char *option, struct ports *ports);
 /* Each prints call->err and returns the status for it. */
 int call_fail(const struct cli_context *call);
 int call_misuse(const struct cli_context *call);

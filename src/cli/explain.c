@@ -134,13 +134,10 @@ static bool read_judged_as(struct cli_context *call, enum judged_as *as,
 }
 
 static bool read_mode_option(struct cli_context *call, struct overrides *overrides) {
-    const char *text = call_option(call, "mode");
-    for (enum mode mode = 0; text && mode <= MODE_OFFLINE; mode++) {
-        if (!str_ieq(str_of(text), str_of(mode_name(mode)))) continue;
-        overrides_mode(overrides, &call->arena, mode);
-        return true;
-    }
-    return !text || error_set(&call->err, "--mode needs one of: " MODE_WORDS);
+    unsigned mode = 0;
+    if (!call_read_word(call, "mode", MODE_WORDS, &mode)) return false;
+    if (call_option(call, "mode")) overrides_mode(overrides, &call->arena, mode);
+    return true;
 }
 
 static int run(struct cli_context *call) {

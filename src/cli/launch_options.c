@@ -14,30 +14,6 @@
 
 const struct option launch_options[] = {LAUNCH_OPTIONS, {0}};
 
-/* Leaves *index alone if the option is not given. */
-static bool read_word(struct cli_context *call, const char *option, const char *words,
-                      unsigned *index) {
-    const char *text = call_option(call, option);
-    struct str rest = str_of(words);
-    for (unsigned i = 0; text && rest.len; i++) {
-        if (!str_ieq(str_take(&rest, ' '), str_of(text))) continue;
-        *index = i;
-        return true;
-    }
-    return !text || error_set(&call->err, "--%s takes one of: %s", option, words);
-}
-
-static bool read_ports(struct cli_context *call, const char *option, struct ports *ports) {
-    struct strings texts = call_options(call, option);
-    for (size_t i = 0; i < texts.count; i++) {
-        uint64_t port;
-        if (!str_to_number(str_of(texts.items[i]), 10, UINT16_MAX, &port) || !port)
-            return error_set(&call->err, "--%s takes a port from 1 to 65535", option);
-        if (!ports_have(ports, (uint16_t)port)) ARENA_PUSH(&call->arena, ports, (uint16_t)port);
-    }
-    return true;
-}
-
 static bool read_hosts(struct cli_context *call, struct overrides *overrides) {
     struct strings texts = call_options(call, "allow");
     struct arena *arena = &call->arena;
@@ -141,7 +117,7 @@ static void set_desktop(struct profile *profile, UNUSED struct arena *arena, con
 static bool read_desktop(struct cli_context *call, struct overrides *overrides) {
     unsigned *kind = arena_alloc(&call->arena, 1, sizeof *kind);
     if (call_option(call, "desktop")) overrides_add(overrides, &call->arena, set_desktop, kind);
-    return read_word(call, "desktop", DESKTOP_WORDS, kind);
+    return call_read_word(call, "desktop", DESKTOP_WORDS, kind);
 }
 
 /* With open files, programs would leave their state in the home folder and in /tmp. */
@@ -177,11 +153,11 @@ static bool read_overrides(struct cli_context *call, struct launch *launch) {
     struct arena *arena = &call->arena;
     struct ports host_ports = {0};
     unsigned mode = launch->base->confinement.mode, files = 0;
-    if (!read_word(call, "mode", MODE_WORDS, &mode) ||
-        !read_word(call, "fs", FILE_MODE_WORDS, &files) || !read_hosts(call, overrides) ||
+    if (!call_read_word(call, "mode", MODE_WORDS, &mode) ||
+        !call_read_word(call, "fs", FILE_MODE_WORDS, &files) || !read_hosts(call, overrides) ||
         !read_direct(call, overrides) || !read_writes(call, overrides) ||
         !read_desktop(call, overrides) || !read_resources(call, overrides) ||
-        !read_ports(call, "host-port", &host_ports))
+        !call_read_ports(call, "host-port", &host_ports))
         return false;
     launch->locked = find_lock(call, launch->base, mode, files);
     overrides_confine(overrides, arena);
@@ -207,5 +183,5 @@ bool launch_read_options(struct launch *launch, struct cli_context *call) {
     launch_derive(launch);
     if (timeout && !units_parse_duration(str_of(timeout), &launch->timeout_ms, &call->err))
         return error_wrap(&call->err, "--timeout");
-    return read_ports(call, "publish", &launch->published) && check_ports(launch, call);
+    return call_read_ports(call, "publish", &launch->published) && check_ports(launch, call);
 }

@@ -34,13 +34,11 @@ static bool find_live_run(struct cli_context *call, const char *prefix, struct s
 
 static bool read_ports(struct cli_context *call, const char *option, enum run_change kind,
                        struct changes *changes) {
-    struct strings texts = call_options(call, option);
-    for (size_t i = 0; i < texts.count; i++) {
-        uint64_t port;
-        if (!str_to_number(str_of(texts.items[i]), 10, UINT16_MAX, &port) || !port)
-            return error_set(&call->err, "--%s takes a port from 1 to 65535", option);
-        ARENA_PUSH(&call->arena, changes, (struct change){kind, texts.items[i]});
-    }
+    struct ports ports = {0};
+    if (!call_read_ports(call, option, &ports)) return false;
+    for (size_t i = 0; i < ports.count; i++)
+        ARENA_PUSH(&call->arena, changes,
+                   (struct change){kind, arena_printf(&call->arena, "%u", ports.items[i])});
     return true;
 }
 

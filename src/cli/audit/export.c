@@ -3,14 +3,10 @@
 #include "cli/audit/query.h"
 
 static bool read_format(struct cli_context *call, struct printer *printer) {
-    const char *name = call_option(call, "format");
-    struct str words = STR(FORMAT_WORDS);
-    for (enum format format = 0; words.len; format++) {
-        if (!str_ieq(str_take(&words, ' '), str_of(name ? name : "jsonl"))) continue;
-        *printer = printer_make(format);
-        return true;
-    }
-    return error_set(&call->err, "--format is not \"%s\" but one of: " FORMAT_WORDS, name);
+    unsigned format = FORMAT_JSONL;
+    if (!call_read_word(call, "format", FORMAT_WORDS, &format)) return false;
+    *printer = printer_make(format);
+    return true;
 }
 
 static int run(struct cli_context *call) {

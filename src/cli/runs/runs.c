@@ -48,7 +48,6 @@ static int list(struct cli_context *call) {
     ephemeral_visit(call->config.state_dir, add_ephemeral, &all);
     for (size_t i = 0; i < runs.count; i++) ARENA_PUSH(&call->arena, &all.runs, runs.items[i]);
     runs = (struct run_infos){all.runs.items, MIN(all.runs.count, limit)};
-    if (!runs.count) call_finds_store(call);
     for (size_t i = runs.count; i-- > 0;) {
         const struct run_info *run = &runs.items[i];
         if (only_live && !run->is_live) continue;
