@@ -94,9 +94,7 @@ static void lint_allowed(const struct profile *profile, struct arena *arena, str
 }
 
 static void lint_git(const struct profile *profile, struct arena *arena, struct strings *lint) {
-    const struct rules *inspect = &profile->network.inspect;
-    if (!inspect->any && !inspect->exact.count && !inspect->below.count && !inspect->links &&
-        !profile->credentials.count)
+    if (rules_are_empty(&profile->network.inspect) && !profile->credentials.count)
         ARENA_PUSH(arena, lint,
                    arena_printf(arena,
                                 "profile %s: `serve` applies the git rules only to hosts that it "

@@ -125,6 +125,12 @@ static const struct rule *match_pattern(const struct rules *rules,
     return best;
 }
 
+bool rules_are_empty(const struct rules *rules) {
+    while (rules && !rules->any && !rules->exact.count && !rules->below.count && !rules->links)
+        rules = rules->base;
+    return !rules;
+}
+
 static bool may_have_wildcards(const struct rules *rules) {
     while (rules && !rules->below.count && !rules->links) rules = rules->base;
     return rules;

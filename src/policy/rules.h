@@ -64,6 +64,7 @@ void rules_include(struct rules *rules, struct arena *arena, const struct rules 
 struct host_list;
 void rules_add_list(struct rules *rules, struct arena *arena, const struct host_list *list,
                     const struct rule *rule);
+bool rules_are_empty(const struct rules *rules);
 /* Whether a rule, whose host and port fit, applies. */
 typedef bool rule_test(const struct rule *rule, const struct request *request);
 /* The most specific rule that fits and passes the test, which may be NULL. */

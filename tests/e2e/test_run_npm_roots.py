@@ -1,0 +1,36 @@
+"""npm gets the system's roots only when it can need them, since they make it slow."""
+
+import json
+
+import pytest
+
+from live import Shell
+from wire import eventually, ok
+
+COUNT = 'grep -c "BEGIN CERT" "$npm_config_cafile"'
+
+
+@pytest.fixture
+def ping(postern, origin):
+    origin.routes["/-/ping"] = origin.routes["/-/ping?write=true"] = ok(json.dumps({}).encode())
+    postern.env.update(postern.with_node())
+    return f"npm ping --no-update-notifier --fetch-retries=0 --registry {origin.https()}"
+
+
+@pytest.mark.full
+def test_npm_trusts_the_run_over_its_own_setting_and_a_host_that_is_exempted_later(
+        postern, origin, public_ca, ping):
+    postern.write(".npmrc", f"cafile={public_ca.path}\n")
+    postern.configure(network={})
+    shell = Shell(postern)
+    assert (shell(COUNT), shell.can(ping)) == ("1", True)
+    postern.configure(network={"no_inspect": origin.name})
+    eventually(lambda: shell.can(f"curl -sv {origin.https()} 2>&1 | grep CN=public"))
+    assert (shell(COUNT), shell.can(ping)) == ("2", True)
+    shell.end()
+
+
+@pytest.mark.full
+def test_npm_trusts_a_host_that_is_reached_directly(postern, origin, ping):
+    assert postern.sh(f"{ping} && {COUNT}", flags=["--direct", f"tcp://{origin.name}:443"]
+                      ).stdout == "2\n"
