@@ -3,11 +3,13 @@
 FROM docker.io/library/debian:12-slim AS build
 COPY . /src
 WORKDIR /src
-RUN rm -rf build && contrib/dev package
+RUN contrib/dev deb
 
 FROM docker.io/library/debian:12-slim
 COPY --from=build /src/build/package/*.deb /tmp/
-RUN apt-get update && apt-get install -y /tmp/*.deb && rm -r /tmp/*.deb /var/lib/apt/lists/* \
+# Without the second package, apt would bring in all of systemd to add one user.
+RUN apt-get update && apt-get install -y /tmp/*.deb systemd-standalone-sysusers \
+    && rm -r /tmp/*.deb /var/lib/apt/lists/* \
     && install -d -m 700 -o 10128 -g 10128 /var/lib/postern
 USER 10128:10128
 ENV HOME=/var/lib/postern
