@@ -362,6 +362,7 @@ void lookup_start(struct lookup *lookup, struct resolver *resolver, const struct
 }
 
 void lookup_cancel(struct lookup *lookup) {
+    if (!lookup) return;
     if (lookup->reply.data) buf_free(&lookup->reply);
     if (lookup->progress != PROGRESS_PENDING) return;
     list_remove(&lookup->link);

@@ -30,5 +30,5 @@ void lookup_start(struct lookup *lookup, struct resolver *resolver, const struct
                   enum dns_type type, struct task *task);
 /* Whether lookup_start would send a query now. */
 bool lookup_would_leave(struct resolver *resolver, const struct host *host, enum dns_type type);
-/* Safe at any time. It frees the reply. */
+/* Safe at any time, and on NULL. It frees the reply. */
 void lookup_cancel(struct lookup *lookup);

@@ -174,9 +174,8 @@ TEST(only_a_name_that_the_rules_allow_is_resolved) {
 TEST(a_request_in_a_tunnel_vets_the_tunnels_answer_and_asks_for_no_other) {
     struct gate_txn tunnel;
     open_for(&tunnel, "CONNECT", "allowed.example.com");
-    tunnel.has_lookup = true;
-    tunnel.lookup = (struct lookup){
-        PROGRESS_DONE, {.items = {ip_of(STR("10.0.0.1")), ip_of(STR("192.0.2.9"))}, .count = 2}};
+    gate_use_answer(&tunnel,
+                    &(struct addresses){{ip_of(STR("10.0.0.1")), ip_of(STR("192.0.2.9"))}, 2});
     open_for(&txn, "GET", "allowed.example.com");
     gate_enclose(&txn, &tunnel);
     assert_int_equal(gate_judge(&txn), PROGRESS_DONE);

@@ -51,9 +51,9 @@ static bool add_addresses(const struct query *query, bool is_allowed, struct buf
 }
 
 static enum dns_code code_of(const struct gate_txn *txn) {
-    const struct lookup *lookup = &txn->lookup;
+    const struct lookup *lookup = txn->lookup;
     if (gate_has_failed(txn)) return DNS_REFUSED;
-    if (!txn->has_lookup || lookup->progress == PROGRESS_DONE || lookup->is_empty) return DNS_OK;
+    if (!lookup || lookup->progress == PROGRESS_DONE || lookup->is_empty) return DNS_OK;
     return lookup->is_absent ? DNS_NO_SUCH_NAME : DNS_FAILED;
 }
 
@@ -65,7 +65,6 @@ static bool is_infrastructure(const struct host *name) {
 /* Writes the answer into an empty buffer. False: the task is woken when there is one. */
 static bool query_answer(struct query *query, struct buf *out) {
     const struct dns_question *question = &query->question;
-    const struct lookup *lookup = &query->txn.lookup;
     struct addresses own;
     if (!question->name.len || is_infrastructure(&question->name)) {
         dns_answer(out, question, DNS_NO_SUCH_NAME);
@@ -80,10 +79,12 @@ static bool query_answer(struct query *query, struct buf *out) {
     if (progress == PROGRESS_PENDING) return false;
     enum dns_code code = code_of(&query->txn);
     dns_answer(out, question, code);
-    if (code != DNS_OK || lookup->is_empty ||
+    const struct lookup *lookup = query->txn.lookup;
+    if (code != DNS_OK || (lookup && lookup->is_empty) ||
         (dns_type_is_address(question->type)
              ? add_addresses(query, progress == PROGRESS_DONE, out)
-             : !lookup->reply.len || dns_add_records(out, question, buf_view(&lookup->reply))))
+             : !lookup || !lookup->reply.len ||
+                   dns_add_records(out, question, buf_view(&lookup->reply))))
         return true;
     buf_truncate(out, 0);
     dns_answer(out, question, DNS_FAILED);

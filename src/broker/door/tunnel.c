@@ -62,8 +62,10 @@ static enum step cut(struct tunnel *tunnel) {
 static enum step relay(struct door *door) {
     struct tunnel *tunnel = tunnel_of(door);
     if (gate_is_revoked(&tunnel->txn)) return cut(tunnel);
-    /* What a pool would need of the connection is a sixth of an idle tunnel's memory. */
-    if (!tunnel->relayed) tunnel->relayed = connector_take_stream(&tunnel->connector);
+    if (!tunnel->relayed) { /* What is freed here is a quarter of an idle tunnel's memory. */
+        tunnel->relayed = connector_take_stream(&tunnel->connector);
+        gate_drop_lookup(&tunnel->txn);
+    }
     struct stream *client = door->session->client, *origin = tunnel->relayed;
     bool changed = relay_pump(client, origin);
     if (!quota_spend(&tunnel->txn, origin->sent)) return cut(tunnel);

@@ -3,6 +3,7 @@
 #undef NDEBUG /* These assertions guard the log, so no build may drop them. */
 #include <assert.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "base/text.h"
 #include "broker/gate/approval_set.h"
@@ -66,9 +67,24 @@ void gate_allow_local(struct gate_txn *txn) {
     txn->inner_count = 1;
 }
 
+/* False: the transaction has failed. */
+static bool add_lookup(struct gate_txn *txn) {
+    if (!txn->lookup) txn->lookup = malloc(sizeof *txn->lookup);
+    if (txn->lookup) *txn->lookup = (struct lookup){0};
+    else gate_fail(txn, REASON_OUT_OF_MEMORY, 0, NULL);
+    return txn->lookup;
+}
+
 void gate_use_answer(struct gate_txn *txn, const struct addresses *answer) {
-    txn->lookup = (struct lookup){.progress = PROGRESS_DONE, .answer = *answer};
-    txn->has_lookup = true;
+    if (!add_lookup(txn)) return;
+    txn->lookup->progress = PROGRESS_DONE;
+    txn->lookup->answer = *answer;
+}
+
+void gate_drop_lookup(struct gate_txn *txn) {
+    lookup_cancel(txn->lookup);
+    free(txn->lookup);
+    txn->lookup = NULL;
 }
 
 void gate_enclose(struct gate_txn *txn, struct gate_txn *tunnel) {
@@ -78,8 +94,8 @@ void gate_enclose(struct gate_txn *txn, struct gate_txn *tunnel) {
     if (host_eq(&txn->request.host, &tunnel->request.host))
         txn->name_state = tunnel->name_state == NAME_RAISED ? NAME_SUSPECT : tunnel->name_state;
     memcpy(txn->approval, tunnel->approval, sizeof txn->approval);
-    if (tunnel->has_lookup && tunnel->lookup.progress == PROGRESS_DONE)
-        gate_use_answer(txn, &tunnel->lookup.answer);
+    if (tunnel->lookup && tunnel->lookup->progress == PROGRESS_DONE)
+        gate_use_answer(txn, &tunnel->lookup->answer);
 }
 
 /* For a transaction that ends without having been admitted. */
@@ -109,7 +125,7 @@ static void end_approval_set(struct gate_txn *txn) {
 
 static void fail(struct gate_txn *txn, struct verdict verdict, uint16_t status,
                  const char *detail) {
-    lookup_cancel(&txn->lookup);
+    lookup_cancel(txn->lookup);
     assert(!gate_has_failed(txn));
     txn->state = GATE_FAILED;
     txn->result.verdict = verdict;
@@ -122,7 +138,7 @@ static void fail(struct gate_txn *txn, struct verdict verdict, uint16_t status,
 void gate_adopt_refusal(struct gate_txn *txn, const struct gate_txn *refused) {
     assert(gate_has_failed(refused));
     if (gate_has_failed(txn)) return;
-    lookup_cancel(&txn->lookup);
+    lookup_cancel(txn->lookup);
     txn->state = GATE_FAILED;
     txn->result = refused->result;
     txn->detail = refused->detail;
@@ -185,7 +201,7 @@ static bool judge(struct gate_txn *txn) {
         return false;
     }
     policy_judge(txn->client->profile, &(struct machine){*own, worker->broker->endpoints},
-                 &txn->request, txn->has_lookup ? &txn->lookup.answer : NULL, &txn->result);
+                 &txn->request, txn->lookup ? &txn->lookup->answer : NULL, &txn->result);
     if (parent_resolves(txn->generation->config->parent, &txn->request))
         txn->result.needs_answer = txn->result.may_resolve = false;
     if (!txn->has_address && txn->result.vetted.count) {
@@ -262,8 +278,8 @@ static bool resolve(struct gate_txn *txn) {
         gate_fail(txn, REASON_AUDIT_UNAVAILABLE, 0, NULL);
         return false;
     }
-    txn->has_lookup = true;
-    lookup_start(&txn->lookup, resolver, &request->host, type, txn->task);
+    if (!add_lookup(txn)) return false;
+    lookup_start(txn->lookup, resolver, &request->host, type, txn->task);
     return true;
 }
 
@@ -272,10 +288,10 @@ static enum progress settle(struct gate_txn *txn, bool may_ask) {
     const struct policy_result *result = &txn->result;
     if (txn->name_state == NAME_UNSCANNED && !scan_name(txn, false)) return PROGRESS_FAILED;
     for (;;) {
-        if (txn->has_lookup && txn->lookup.progress == PROGRESS_PENDING) return PROGRESS_PENDING;
+        if (txn->lookup && txn->lookup->progress == PROGRESS_PENDING) return PROGRESS_PENDING;
         if (txn->state == GATE_JUDGING && !judge(txn)) return PROGRESS_FAILED;
-        bool resolves = !txn->has_lookup && (result->needs_answer || result->may_resolve);
-        if (resolves || (!txn->has_lookup && !verdict_blocks(result->verdict))) {
+        bool resolves = !txn->lookup && (result->needs_answer || result->may_resolve);
+        if (resolves || (!txn->lookup && !verdict_blocks(result->verdict))) {
             enum progress progress = clear_name(txn);
             if (progress != PROGRESS_DONE) return progress;
         }
@@ -312,7 +328,8 @@ enum progress gate_judge(struct gate_txn *txn) {
     if (progress == PROGRESS_DONE) allow(txn);
     if (progress == PROGRESS_FAILED && !gate_has_failed(txn)) {
         const char *detail = txn->is_cut_off ? CUT_OFF_CAUSE : explain_answer(txn->answer);
-        if (!detail) detail = txn->result.needed_grant ? txn->detail : txn->lookup.failure;
+        if (!detail && txn->result.needed_grant) detail = txn->detail;
+        else if (!detail && txn->lookup) detail = txn->lookup->failure;
         fail(txn, txn->result.verdict, 0, detail);
     }
     return progress;
@@ -335,14 +352,15 @@ static bool has_found_grants(struct gate_txn *txn) {
 
 enum progress gate_judge_lookup(struct gate_txn *txn) {
     assert(txn->request.is_lookup && txn->state < GATE_ALLOWED);
-    if (!txn->has_lookup && txn->name_state == NAME_UNSCANNED && txn->request.record &&
+    if (!txn->lookup && txn->name_state == NAME_UNSCANNED && txn->request.record &&
         !has_found_grants(txn))
         return PROGRESS_PENDING;
     enum progress progress = settle(txn, false);
     if (progress == PROGRESS_DONE) {
         allow(txn);
-        if (txn->lookup.failure && !txn->lookup.is_empty) gate_note(txn, txn->lookup.failure);
-        else if (txn->lookup.answer.count && !txn->result.vetted.count)
+        const struct lookup *lookup = txn->lookup;
+        if (lookup && lookup->failure && !lookup->is_empty) gate_note(txn, lookup->failure);
+        else if (lookup && lookup->answer.count && !txn->result.vetted.count)
             gate_note(txn, "it was answered with a fake address");
     } else if (progress == PROGRESS_FAILED && !gate_has_failed(txn) &&
                !policy_defers_lookup(txn->client->profile, &txn->request)) {
@@ -474,7 +492,7 @@ static bool record_end(struct gate_txn *txn) {
     if (txn->position && !txn->parent) report_outcome(txn);
     if (txn->position || gate_has_failed(txn)) return true;
     if (txn->request.is_lookup) return false; /* It did not leave. */
-    if (txn->inner_count || (txn->state != GATE_ALLOWED && !txn->has_lookup)) return false;
+    if (txn->inner_count || (txn->state != GATE_ALLOWED && !txn->lookup)) return false;
     /* Nothing was sent, but the name may have gone to DNS. */
     if (!txn->detail && !txn->findings.len)
         gate_note(txn, txn->parent ? "it was not sent on"
@@ -495,11 +513,11 @@ static void count_in_metrics(const struct gate_txn *txn) {
 
 void gate_close(struct gate_txn *txn) {
     struct worker *worker = txn->worker;
-    lookup_cancel(&txn->lookup);
     end_approval_set(txn);
     show_traffic(txn, true);
     if (record_end(txn) && txn->state >= GATE_ALLOWED) count_in_metrics(txn);
     if (txn->reload_waiter.task) list_remove(&txn->reload_waiter.link);
+    gate_drop_lookup(txn);
     buf_free(&txn->findings);
     buf_free(&txn->parents_text);
     if (!txn->parent) worker_release(worker, txn->generation);

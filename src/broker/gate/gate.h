@@ -72,8 +72,8 @@ struct gate_txn {
     struct approval_set *approval_set; /* NULL until there is a question. */
     struct reload_waiter reload_waiter;
     uint64_t reloads_seen; /* The worker's count, when it was last judged. */
-    struct lookup lookup;
-    bool has_lookup, is_push;
+    struct lookup *lookup; /* NULL until the name goes to DNS, or is given an answer. */
+    bool is_push;
     size_t inner_count; /* Of the requests inside this tunnel. */
     uint64_t position;  /* Of its decision in the journal, once it was admitted. */
 };
@@ -109,6 +109,8 @@ enum progress gate_judge(struct gate_txn *txn);
 enum progress gate_judge_lookup(struct gate_txn *txn);
 /* Gives a transaction that is yet to be judged these addresses in place of a lookup. */
 void gate_use_answer(struct gate_txn *txn, const struct addresses *answer);
+/* Frees the DNS answer of an admitted tunnel that will enclose no request, and may last long. */
+void gate_drop_lookup(struct gate_txn *txn);
 /* Judges a tunnel on a web port again, as one that is not web traffic for that cause. With NULL it
  * may still be: only a grant is looked for, and PROGRESS_FAILED leaves the transaction as it was.
  */
