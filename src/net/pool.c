@@ -60,17 +60,32 @@ void connection_free(struct connection *connection) {
     free(connection);
 }
 
+static bool leads_to(const struct connection *connection, const void *owner,
+                     const struct request *request, const struct addresses *vetted) {
+    return connection->owner == owner && connection->port == request->port &&
+           host_eq(&connection->host, &request->host) &&
+           (!vetted->count || addresses_have(vetted, &connection->address));
+}
+
+bool pool_has_plain(struct pool *pool, const void *owner, const struct request *request,
+                    const struct addresses *vetted) {
+    LIST_EACH (at, bucket_of(pool, &request->host)) {
+        const struct connection *connection = CONTAINER_OF(at, struct connection, in_bucket);
+        if (connection->protocol == PROTOCOL_HTTP && leads_to(connection, owner, request, vetted))
+            return true;
+    }
+    return false;
+}
+
 struct connection *pool_take(struct pool *pool, const void *owner, const struct request *request,
                              const struct addresses *vetted, struct task *task, unsigned kinds) {
     struct list *bucket = bucket_of(pool, &request->host);
     for (struct list *at = bucket->prev, *earlier; at != bucket; at = earlier) {
         earlier = at->prev;
         struct connection *connection = CONTAINER_OF(at, struct connection, in_bucket);
-        if (connection->owner != owner || connection->port != request->port ||
-            connection->protocol != request->protocol ||
-            !host_eq(&connection->host, &request->host) ||
-            (connection->forwards && !(kinds & POOL_FORWARDING)) ||
-            (vetted->count && !addresses_have(vetted, &connection->address)))
+        if (connection->protocol != request->protocol ||
+            !leads_to(connection, owner, request, vetted) ||
+            (connection->forwards && !(kinds & POOL_FORWARDING)))
             continue;
         struct sharing *sharing = connection->sharing;
         if (sharing) {

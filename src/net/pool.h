@@ -52,6 +52,9 @@ void pool_init(struct pool *pool, struct loop *loop);
  * A shared one stays in the pool. */
 struct connection *pool_take(struct pool *pool, const void *owner, const struct request *request,
                              const struct addresses *vetted, struct task *task, unsigned kinds);
+/* Whether a connection in plain HTTP waits for that host and port. */
+bool pool_has_plain(struct pool *pool, const void *owner, const struct request *request,
+                    const struct addresses *vetted);
 /* Takes the connection, and closes it if it stays idle or its origin speaks. */
 void pool_put(struct pool *pool, struct connection *connection);
 /* Lists the connection until it is freed. */

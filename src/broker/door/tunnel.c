@@ -26,7 +26,8 @@ struct tunnel {
     struct stream *relayed; /* The origin's, once it is taken from the connector. */
     struct door *inner;
     bool inspects, is_accepted;
-    const char *not_web; /* Why it cannot be web traffic, or NULL. */
+    bool has_put_dial_off; /* The pool showed that the origin is there. */
+    const char *not_web;   /* Why it cannot be web traffic, or NULL. */
     uint64_t sniff_end_ms;
     bool names_stranger; /* It names a host for which `dialed` was not handed out. */
     struct ip dialed;
@@ -253,6 +254,10 @@ static enum step sniff(struct door *door) {
         struct host server_name;
         bool is_tls = tls_hello_starts(first);
         enum parse result = is_tls ? tls_hello_parse(first, &server_name) : http1_sniff(first);
+        /* Only what can be sent again risks an idle connection in place of its own. */
+        if (result == PARSE_OK && tunnel->has_put_dial_off &&
+            !str_in(str_until(first, " "), "GET HEAD"))
+            return go_on(tunnel, dial, limits_of(tunnel)->connect_timeout_ms);
         if (result == PARSE_OK)
             return is_tls ? enter_tls(tunnel, &server_name)
                           : open_inner_door(tunnel, PROTOCOL_HTTP);
@@ -304,7 +309,15 @@ static enum step answer(struct tunnel *tunnel, enum progress progress) {
 
 static enum step dial(struct door *door) {
     struct tunnel *tunnel = tunnel_of(door);
+    tunnel->has_put_dial_off = false;
     return answer(tunnel, connector_connect(&tunnel->connector, &tunnel->txn));
+}
+
+/* Plain HTTP inside a tunnel goes through the pool, so a new connection might only add to it. A
+ * parent proxy must see each CONNECT. */
+static bool may_put_dial_off(const struct gate_txn *txn) {
+    return !txn->result.is_raw && !txn->generation->config->parent &&
+           pool_has_plain(&txn->worker->pool, txn->client, &txn->request, &txn->result.vetted);
 }
 
 /* An inspected tunnel dials nothing itself: each request inside gets its own verdict and record. */
@@ -322,6 +335,7 @@ static enum step judge(struct door *door) {
     tunnel->inspects = !txn->result.is_raw && policy_inspects(txn->client->profile, &txn->request);
     if (progress != PROGRESS_DONE || tunnel->inspects) return answer(tunnel, progress);
     if (!admit(tunnel)) return answer(tunnel, PROGRESS_FAILED);
+    if ((tunnel->has_put_dial_off = may_put_dial_off(txn))) return answer(tunnel, PROGRESS_DONE);
     return go_on(tunnel, dial, limits_of(tunnel)->connect_timeout_ms);
 }
 
