@@ -82,45 +82,81 @@ static bool says(struct str value, struct str text) {
     return !meant.failed && str_eq(buf_view(&meant), text);
 }
 
+/* The values of the Mcp-Param- headers that no argument has matched yet. */
+struct mirrored {
+    struct buf values[MIRRORED_MAX], argument;
+    size_t count;
+};
+
+static void mirrored_free(struct mirrored *mirrored) {
+    for (size_t i = 0; i < mirrored->count; i++) buf_free(&mirrored->values[i]);
+    buf_free(&mirrored->argument);
+}
+
+static void match_argument(struct mirrored *mirrored, struct str value) {
+    buf_truncate(&mirrored->argument, 0);
+    json_view_add_text(&mirrored->argument, value);
+    for (size_t i = mirrored->count; !mirrored->argument.failed && i-- > 0;) {
+        if (!str_eq(buf_view(&mirrored->values[i]), buf_view(&mirrored->argument))) continue;
+        buf_free(&mirrored->values[i]);
+        mirrored->values[i] = mirrored->values[--mirrored->count];
+    }
+}
+
 /* Only the tool's schema tells which argument a header mirrors, so any will do.
  * NOLINTNEXTLINE(misc-no-recursion): at most MIRRORED_DEPTH deep. */
-static bool holds(struct str object, struct str text, unsigned depth) {
-    for (struct str key, value; depth && json_view_take_member(&object, &key, &value);)
-        if (json_view_is(value, '{') ? holds(value, text, depth - 1) : says(value, text))
-            return true;
-    return false;
+static void match_arguments(struct mirrored *mirrored, struct str object, unsigned depth) {
+    for (struct str key, value;
+         depth && mirrored->count && json_view_take_member(&object, &key, &value);)
+        if (json_view_is(value, '{')) match_arguments(mirrored, value, depth - 1);
+        else match_argument(mirrored, value);
+}
+
+static bool decode_header(struct buf *out, struct str text) {
+    *out = buf_with_limit(text.len + 1);
+    if (str_ends(text, STR("?=")) && str_take_prefix(&text, STR("=?base64?")))
+        return base64_decode(out, str_first(text, text.len - 2));
+    buf_add(out, text);
+    return !out->failed;
 }
 
 static bool header_agrees(const struct http_field *field, const struct mcp_message *message) {
-    struct str text = field->value, method = str_of(message->method);
+    struct str method = str_of(message->method);
     bool is_plain = true;
-    if (str_ieq(field->name, STR("Mcp-Method"))) return str_eq(text, method);
+    if (str_ieq(field->name, STR("Mcp-Method"))) return str_eq(field->value, method);
     if (str_ieq(field->name, STR("Mcp-Protocol-Version"))) {
         struct str version =
             json_view_get(json_view_get(message->params, STR("_meta"), &is_plain),
                           STR("io.modelcontextprotocol/protocolVersion"), &is_plain);
-        return !version.len || says(version, text);
+        return !version.len || says(version, field->value);
     }
-    AUTO(buf_free) struct buf decoded = buf_with_limit(text.len + 1);
-    if (str_ends(text, STR("?=")) && str_take_prefix(&text, STR("=?base64?"))) {
-        if (!base64_decode(&decoded, str_first(text, text.len - 2))) return false;
-        text = buf_view(&decoded);
-    }
-    if (str_istarts(field->name, STR("Mcp-Param-")))
-        return holds(message->arguments, text, MIRRORED_DEPTH);
     if (!str_ieq(field->name, STR("Mcp-Name"))) return true;
-    if (message->name[0]) return str_eq(text, str_of(message->name));
+    AUTO(buf_free) struct buf name = {0};
+    if (!decode_header(&name, field->value)) return false;
+    if (message->name[0]) return str_eq(buf_view(&name), str_of(message->name));
     return !str_eq(method, STR("resources/read")) ||
-           (says(json_view_get(message->params, STR("uri"), &is_plain), text) && is_plain);
+           (says(json_view_get(message->params, STR("uri"), &is_plain), buf_view(&name)) &&
+            is_plain);
 }
 
+/* The body may have megabytes, so it is not read again for each header. */
 bool mcp_headers_agree(const struct http_head *head, const struct mcp_message *message) {
-    size_t count = 0;
-    for (size_t i = 0; i < head->count; i++)
-        if (str_istarts(head->fields[i].name, STR("Mcp-")) &&
-            (++count > MIRRORED_MAX || !header_agrees(&head->fields[i], message)))
+    AUTO(mirrored_free) struct mirrored mirrored = {0};
+    for (size_t i = 0, count = 0; i < head->count; i++) {
+        const struct http_field *field = &head->fields[i];
+        if (!str_istarts(field->name, STR("Mcp-"))) continue;
+        if (++count > MIRRORED_MAX) return false;
+        if (str_istarts(field->name, STR("Mcp-Param-"))) {
+            mirrored.argument.limit = MAX(mirrored.argument.limit, field->value.len + 1);
+            if (!decode_header(&mirrored.values[mirrored.count++], field->value)) return false;
+            continue;
+        }
+        const struct http_field *first = http_find(head, field->name);
+        if (field == first ? !header_agrees(field, message) : !str_eq(field->value, first->value))
             return false;
-    return true;
+    }
+    match_arguments(&mirrored, message->arguments, MIRRORED_DEPTH);
+    return !mirrored.count;
 }
 
 static bool is_id(struct str value) {

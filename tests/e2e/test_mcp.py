@@ -146,6 +146,16 @@ def test_a_header_must_agree_with_the_body(http):
                      "Mcp-Param-Region: =?base64?d8Opc3Q=?=").refusal == (200, None)
 
 
+def test_each_of_several_headers_must_agree(http):
+    http.start(RULE)
+    message = call("search", text="longer than any header", region="west", page={"size": 20})
+    fields = ["Mcp-Param-A: west", "Mcp-Param-B: 20", "Mcp-Param-C: west",
+              *["Mcp-Name: search"] * 2]
+    assert http.post(message, *fields).refusal == (200, None)
+    for field in "Mcp-Param-D: longer", "Mcp-Param-A: east", "Mcp-Name: get_issue":
+        assert http.post(message, *fields, field).status == 400
+
+
 @pytest.mark.full
 def test_over_http2_with_a_credential_that_the_server_echoes(http, origin):
     postern = http.postern
