@@ -143,7 +143,7 @@ static bool inject(struct injection *injection, const struct gate_txn *txn, size
     return !text->failed;
 }
 
-/* A copy without the fields that the loan fills, and with room for them. */
+/* A copy without the fields that the credentials fill, and with room for them. */
 static struct http_head *copy_head(const struct http_head *head,
                                    const struct credential_set *credentials) {
     char *no_text;
