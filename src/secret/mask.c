@@ -70,17 +70,16 @@ static bool take_secret(struct str *text, struct str secret) {
     return true;
 }
 
-static bool take_any_secret(const struct known *known, struct str *text) {
-    struct str shortest_rest = *text;
+/* How much of the text's start is a secret, or 0. */
+static size_t longest_secret(const struct known *known, struct str text) {
+    size_t longest = 0;
     for (size_t i = 0; i < known->secrets->count + known->renewed_count; i++) {
-        struct str rest = *text, secret = known_value(known, i);
-        if (secret.len > text->len || secret.len < SECRET_DISTINCT_MIN) continue;
-        if (text->ptr[0] != '%' && char_lower(text->ptr[0]) != char_lower(secret.ptr[0])) continue;
-        if (take_secret(&rest, secret) && rest.len < shortest_rest.len) shortest_rest = rest;
+        struct str rest = text, secret = known_value(known, i);
+        if (secret.len > text.len || secret.len < SECRET_DISTINCT_MIN) continue;
+        if (text.ptr[0] != '%' && char_lower(text.ptr[0]) != char_lower(secret.ptr[0])) continue;
+        if (take_secret(&rest, secret)) longest = MAX(longest, text.len - rest.len);
     }
-    bool found = shortest_rest.len < text->len;
-    *text = shortest_rest;
-    return found;
+    return longest;
 }
 
 static void known_free(struct known *known) {
@@ -111,16 +110,17 @@ static struct str mask(const struct secrets *secrets, struct str text, bool keep
     uint64_t filter[FILTER_WORDS_MAX];
     if (text.len >= SECRET_DISTINCT_MIN) fill_filter(&known, filter);
     size_t len = 0;
-    while (text.len && len < size) {
-        unsigned char byte = (unsigned char)text.ptr[0];
-        char escape[] = {'%', "0123456789ABCDEF"[byte >> 4], "0123456789ABCDEF"[byte & 15]};
-        struct str piece = STR(MASK);
-        if (!may_start_secret(&known, text) || !take_any_secret(&known, &text)) {
-            piece = keeps_bytes || (byte >= ' ' && byte < 0x7f)
-                        ? str_first(text, 1)
-                        : (struct str){escape, sizeof escape};
-            text = str_skip(text, 1);
+    for (size_t at = 0; at < text.len && len < size;) {
+        unsigned char byte = (unsigned char)text.ptr[at];
+        struct str rest = {text.ptr + at, text.len - at};
+        size_t secret_len = may_start_secret(&known, rest) ? longest_secret(&known, rest) : 0;
+        at += MAX(secret_len, 1);
+        if (!secret_len && (keeps_bytes || (byte >= ' ' && byte < 0x7f))) {
+            out[len++] = (char)byte;
+            continue;
         }
+        char escape[] = {'%', "0123456789ABCDEF"[byte >> 4], "0123456789ABCDEF"[byte & 15]};
+        struct str piece = secret_len ? STR(MASK) : (struct str){escape, sizeof escape};
         for (size_t i = 0; i < piece.len && len < size; i++) out[len++] = piece.ptr[i];
     }
     known_free(&known);
