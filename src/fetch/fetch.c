@@ -184,9 +184,8 @@ static bool check_refusal(struct hop *hop) {
     struct str code = http_value(fetch->reply, STR("Postern-Reason"));
     if (!code.len) return true;
     if (!read_body(hop, -1)) return false;
-    enum reason reason = 0;
-    for (enum reason each = 0; each < REASON_COUNT; each++)
-        if (str_eq(code, str_of(reason_info[each].code))) reason = each;
+    enum reason reason;
+    if (!reason_parse(code, &reason)) reason = REASON_HOST_NOT_ALLOWED;
     struct str text = str_trim(buf_view(&fetch->content));
     return fetch_fail(fetch, reason, "%.*s",
                       STR_ARG(text.len ? text : str_of(reason_info[reason].meaning)));
