@@ -111,7 +111,9 @@ static void tell_once(struct run_monitor *monitor, const char *path) {
 int file_guards_check(void *context, const struct guarded_change *change) {
     struct run_monitor *monitor = context;
     const char *path = change->path;
-    if (layout_is_left_to_git(monitor->layout, path)) {
+    bool moves_above = (change->action == FILE_RENAME || change->action == FILE_EXCHANGE) &&
+                       strings_have(&monitor->layout->above_left_to_git, str_of(path));
+    if (moves_above || layout_is_left_to_git(monitor->layout, path)) {
         if (is_git(monitor->guards, change->caller)) {
             tell_once(monitor, path);
             return 0;

@@ -77,7 +77,7 @@ static void leave_to_git(struct layout *layout, const char *path) {
 }
 
 /* A mount would stop git too, which then leaves a merge or a checkout half done. So what it tracks
- * gets no mount, and the supervisor refuses other programs. */
+ * gets no mount, nor do the folders above it get a pin. The supervisor refuses other programs. */
 /* NOLINTNEXTLINE(misc-no-recursion): DEPTH_MAX bounds it. */
 static void protect(struct protection *protection, const char *path, unsigned depth) {
     struct layout *layout = protection->layout;
@@ -87,11 +87,12 @@ static void protect(struct protection *protection, const char *path, unsigned de
     bool is_left = is_tracked(protection, walk.end);
     for (size_t i = 0; i < walk.names.count; i++) {
         const char *name = walk.names.items[i];
-        if (strcmp(name, walk.end) == 0
-                ? is_left
-                : strings_have(&walk.links, str_of(name)) && is_tracked(protection, name))
-            leave_to_git(layout, name);
-        else layout_pin(layout, name);
+        bool is_folder_above =
+            strcmp(name, walk.end) != 0 && !strings_have(&walk.links, str_of(name));
+        if ((is_folder_above && !is_left) || !is_tracked(protection, name))
+            layout_pin(layout, name);
+        else if (is_folder_above) ARENA_PUSH(layout->arena, &layout->above_left_to_git, name);
+        else leave_to_git(layout, name);
     }
     if (!is_left) layout_add(layout, MOUNT_PROTECT, walk.end, NULL);
     if (S_ISDIR(walk.type)) protect_entries(protection, walk.end, !is_left, depth);
@@ -220,7 +221,7 @@ bool layout_add_guards(struct layout *layout, struct error *err) {
     AUTO(tracked_close)
     struct tracked tracked = {layout->arena, repository_project(layout->arena, layout->workspace)};
     struct strings hidden = {0}, *listed = &layout->listed_protected;
-    *listed = layout->left_to_git = (struct strings){0};
+    *listed = layout->left_to_git = layout->above_left_to_git = (struct strings){0};
     if (!layout_expand(layout, &rules->protect, listed, err))
         return error_wrap(err, "filesystem.protect");
     if (!layout_expand(layout, &rules->hide, &hidden, err))
