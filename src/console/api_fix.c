@@ -1,13 +1,14 @@
 /* What lifts a refusal, for the page. */
+#include "audit/describe.h"
 #include "console/api.h"
 #include "policy/name.h"
 #include "policy/reason.h"
 #include "run/summary.h"
 
 static const char *authority_of(struct arena *arena, const struct record *event) {
-    bool is_v6 = str_has(event->host, ':');
-    return arena_printf(arena, "%s%.*s%s:%ju", is_v6 ? "[" : "", STR_ARG(event->host),
-                        is_v6 ? "]" : "", (uintmax_t)event->port);
+    AUTO(buf_free) struct buf host = buf_with_limit(2 * RECORD_TEXT_MAX);
+    event_add_host(&host, event);
+    return arena_printf(arena, "%s:%ju", buf_text(&host), (uintmax_t)event->port);
 }
 
 /* The parameters of api_allow that would lift it in a live run, or NULL. */
