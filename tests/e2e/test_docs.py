@@ -56,6 +56,8 @@ def test_every_example_config_loads(postern):
     for text in examples:
         postern.write(postern.config, text)
         assert postern("explain", "example.net", status=None).stderr == "", text
+        warnings = postern.json("check", "--no-secrets", status=None)[0]["warnings"]
+        assert [each for each in warnings if "fake_ip" not in each] == [], text
 
 
 def test_the_demo_shows_what_it_says(postern):
