@@ -5,11 +5,13 @@
 
 #include "base/str.h"
 
-#define BUDGET_SPENT "too many bytes wait in buffers"
+/* The detail of each refusal for want of room. gate_fail knows it by its address. */
+extern const char budget_spent[];
 
 enum budget_use {
     BUDGET_WINDOW, /* Bytes that a peer is invited to send. */
     BUDGET_STATE,  /* What a request holds beside its queues: a long head, a decoder. */
+    BUDGET_BODY,   /* A body, or a message in one, that is kept whole to be judged or signed. */
     BUDGET_USE_COUNT,
 };
 
@@ -27,6 +29,10 @@ MUST_USE bool budget_take(enum budget_use use, size_t bytes);
 /* The same on speculation, which gets only the first part of that room. */
 MUST_USE bool budget_take_spare(enum budget_use use, size_t bytes);
 void budget_give_back(enum budget_use use, size_t bytes);
-/* Takes or gives back BUDGET_STATE, so that *held becomes size. False: there is no room for that.
- */
-bool budget_hold(size_t *held, size_t size);
+/* For what grows and shrinks: makes *held the new size, of which up to a small block is free. It
+ * starts at 0 and must end there. False: there is no room, and nothing has changed. */
+bool budget_hold(enum budget_use use, size_t *held, size_t size);
+
+/* For the metrics. Each thread may be late with half a MiB of its queues. */
+size_t budget_queued(void);
+size_t budget_taken(enum budget_use use);

@@ -12,7 +12,8 @@ struct lengths {
 };
 
 static bool is_too_long(const struct http2_block *block) {
-    return block->size > block->limit || block->count > HTTP_FIELDS_MAX || block->fields.failed;
+    return block->size > block->limit || block->count > HTTP_FIELDS_MAX || block->fields.failed ||
+           block->refusal;
 }
 
 void http2_block_add(struct http2_block *block, struct str name, struct str value) {
@@ -25,9 +26,15 @@ void http2_block_add(struct http2_block *block, struct str name, struct str valu
     queue_add(&block->fields, value);
 }
 
+void http2_block_refuse(struct http2_block *block, const char *why) {
+    queue_free(&block->fields);
+    block->refusal = why;
+}
+
 void http2_block_clear(struct http2_block *block) {
     queue_free(&block->fields);
     block->count = block->size = 0;
+    block->refusal = NULL;
 }
 
 static struct http_field take_field(struct str *rest) {
@@ -146,7 +153,10 @@ static enum parse conclude(struct http2_block *block, const char *fault, struct 
 static enum parse take(struct http2_block *block, enum kind kind, struct http_head **head) {
     struct str rest = queue_view(&block->fields);
     char *text = NULL;
-    bool is_over_limit = is_too_long(block) && !block->fields.failed;
+    const char *why_not = block->refusal ? block->refusal
+                          : is_too_long(block) && !block->fields.failed
+                              ? "the head is over limits.header_bytes or has over 1024 fields"
+                              : parse_no_memory;
     /* The second half is for joined cookies. */
     *head = is_too_long(block)
                 ? NULL
@@ -154,9 +164,7 @@ static enum parse take(struct http2_block *block, enum kind kind, struct http_he
     if (*head) memcpy(text, rest.ptr, rest.len);
     http2_block_clear(block);
     if (!*head) {
-        block->fault = is_over_limit
-                           ? "the head is over limits.header_bytes or has over 1024 fields"
-                           : parse_no_memory;
+        block->fault = why_not;
         return PARSE_TOO_LONG;
     }
     char *spare = text + rest.len;

@@ -12,11 +12,14 @@ struct http2_block {
     const char *fault; /* After PARSE_BAD or PARSE_TOO_LONG: what is wrong, as a static phrase. */
 
     /* The rest is private. */
+    const char *refusal;
     struct queue fields;
     size_t count, size;
 };
 
 void http2_block_add(struct http2_block *block, struct str name, struct str value);
+/* Drops what it has and gets, and makes taking it fail with that fault. */
+void http2_block_refuse(struct http2_block *block, const char *why);
 void http2_block_clear(struct http2_block *block);
 
 /* Each empties the block. `ends` says that no body follows. The caller frees *head. */

@@ -69,14 +69,14 @@ bool codec_of(struct str name, enum codec *codec) {
 
 static void release(void *decoder, void *block) {
     size_t *held = &((struct decoder *)decoder)->held;
-    budget_hold(held, *held - malloc_usable_size(block));
+    budget_hold(BUDGET_STATE, held, *held - malloc_usable_size(block));
     free(block);
 }
 
 static void *allocate(void *decoder, size_t size) {
     size_t *held = &((struct decoder *)decoder)->held;
     void *block = malloc(size);
-    if (budget_hold(held, *held + malloc_usable_size(block))) return block;
+    if (budget_hold(BUDGET_STATE, held, *held + malloc_usable_size(block))) return block;
     free(block);
     return NULL;
 }
@@ -135,7 +135,7 @@ static enum decoding step_zstd(struct decoder *decoder, struct str *in, void *ou
     }
     *in = str_skip(*in, input.pos);
     *len = output.pos;
-    if (!budget_hold(&decoder->held, library.ZSTD_sizeof_DCtx(decoder->zstd)))
+    if (!budget_hold(BUDGET_STATE, &decoder->held, library.ZSTD_sizeof_DCtx(decoder->zstd)))
         return DECODING_NO_MEMORY;
     switch (library.ZSTD_getErrorCode(result)) {
     case ZSTD_error_no_error: return result ? DECODING_GOES_ON : DECODING_ENDED;
@@ -176,6 +176,6 @@ void decoder_free(struct decoder *decoder) {
     if (decoder->zstd) library.ZSTD_freeDCtx(decoder->zstd);
     if (decoder->brotli) library.BrotliDecoderDestroyInstance(decoder->brotli);
     if (decoder->zlib.state) inflateEnd(&decoder->zlib);
-    budget_hold(&decoder->held, 0);
+    budget_hold(BUDGET_STATE, &decoder->held, 0);
     free(decoder);
 }

@@ -1,5 +1,6 @@
 #include "broker/core/metrics.h"
 
+#include "base/budget.h"
 #include "broker/core/worker.h"
 
 /* The last bucket has no bound. */
@@ -114,6 +115,11 @@ void metrics_write(const struct worker *worker, struct buf *out) {
         broker->connection_count);
     put(begin(out, "connections_limit", "gauge", "limits.connections."),
         worker->limits->connections);
+    family = begin(out, "held_bytes", "gauge", "What traffic has taken of the memory budget.");
+    put_for(family, "use", "buffers", budget_queued());
+    put_for(family, "use", "windows", budget_taken(BUDGET_WINDOW));
+    put_for(family, "use", "state", budget_taken(BUDGET_STATE));
+    put_for(family, "use", "bodies", budget_taken(BUDGET_BODY));
     write_quotas(&worker->generation->quotas, out);
     family = begin(out, "reloads_total", "counter", "Reloads of the config.");
     put_for(family, "result", "done", broker->reload_count);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/budget.h"
 #include "broker/core/auth.h"
 #include "broker/door/door_socks5.h"
 #include "broker/door/exchange.h"
@@ -108,7 +109,7 @@ static enum step await_head(struct door_http1 *self, bool changed) {
     if (session->client->ended || (session->is_closing && self->has_reply && !has_begun))
         return STEP_CLOSE;
     if (queue_len(in) > QUEUE_SMALL_BLOCK && queues_are_full())
-        return refuse_unread(self, REASON_LIMIT_EXCEEDED, 0, "too many bytes wait in buffers");
+        return refuse_unread(self, REASON_LIMIT_EXCEEDED, 0, budget_spent);
     if (has_begun && !self->has_begun_head)
         task_wake_in(&session->task, session->worker->limits->handshake_timeout_ms);
     self->has_begun_head = has_begun;

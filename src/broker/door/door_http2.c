@@ -1,7 +1,9 @@
 #include "broker/door/door_http2.h"
 
+#include <malloc.h>
 #include <stdlib.h>
 
+#include "base/budget.h"
 #include "broker/core/auth.h"
 #include "broker/door/exchange.h"
 #include "broker/gate/quota.h"
@@ -68,6 +70,10 @@ static bool serve(struct visit *visit) {
         return false;
     }
     if (exchange->is_over && stream->has_sent_end) return false;
+    if (exchange->is_over) { /* No budget counts those that come now. */
+        free(exchange->request.trailers);
+        exchange->request.trailers = NULL;
+    }
     bool moved = stream->moves != visit->moves_seen || exchange->reply.head;
     visit->moves_seen = stream->moves;
     if (exchange->reply.head && !write_head(visit)) return false;
@@ -92,6 +98,13 @@ static struct exchange *begin_exchange(struct door_http2 *self, bool ends) {
     request.method = STR("");
     struct fault fault = {result == PARSE_BAD ? REASON_BAD_REQUEST : REASON_LIMIT_EXCEEDED,
                           block->fault};
+    /* The exchange would keep a head that finds no room, until the client reads the refusal. */
+    size_t held = 0;
+    if (head && !budget_hold(BUDGET_STATE, &held, malloc_usable_size(head))) {
+        free(head);
+        head = NULL;
+        fault.detail = budget_spent;
+    }
     if (head) fault = target_read(head, &self->tunnel->request, &request);
     struct session *session = self->door.session;
     const struct client *client =
@@ -99,6 +112,8 @@ static struct exchange *begin_exchange(struct door_http2 *self, bool ends) {
     session->is_closing |= !client;
     struct exchange *exchange =
         exchange_new(session, client, self->tunnel->backend, self->tunnel, head, &request);
+    if (exchange) exchange->request_held.head = held;
+    else budget_hold(BUDGET_STATE, &held, 0);
     if (!exchange || (gate_authenticate(&exchange->txn, AUTH_WITHDRAWN) && !fault.detail))
         return exchange;
     /* RFC 9113, 9.1.2: after 421, a client that shares connections opens another. */

@@ -56,6 +56,20 @@ static enum progress fail(struct exchange *exchange, enum reason reason, uint16_
     return PROGRESS_FAILED;
 }
 
+/* HPACK lets a few bytes stand for a long head, which may be kept for as long as its exchange
+ * lasts. head may be NULL. */
+static bool take_room(size_t *held, struct http_head *head) {
+    return !head || budget_hold(BUDGET_STATE, held, MAX(*held, malloc_usable_size(head)));
+}
+
+/* What finds no room is freed, since a client may leave even its refusal unread. */
+static bool keep_or_drop(size_t *held, struct http_head **head) {
+    if (take_room(held, *head)) return true;
+    free(*head);
+    *head = NULL;
+    return false;
+}
+
 static void wake_both(struct exchange *exchange) {
     task_wake(exchange->door_task);
     task_wake(&exchange->task);
@@ -126,7 +140,7 @@ static enum progress screen(struct exchange *exchange) {
     if (state == FILTER_PASSES) return PROGRESS_DONE;
     if (!exchange->request.ended && exchange->request.bytes > QUEUE_SMALL_BLOCK &&
         budget_is_spent())
-        return fail(exchange, REASON_LIMIT_EXCEEDED, 0, BUDGET_SPENT);
+        return fail(exchange, REASON_LIMIT_EXCEEDED, 0, budget_spent);
     if (state == FILTER_HOLDS) return PROGRESS_PENDING;
     if (!invite_body(exchange)) return fail(exchange, REASON_OUT_OF_MEMORY, 0, NULL);
     uint64_t idle_end_ms = exchange->heard_ms + exchange->session->worker->limits->idle_timeout_ms;
@@ -194,6 +208,11 @@ static enum progress pump(struct exchange *exchange, bool *changed) {
     enum progress progress = exchange->state == EXCHANGE_DRAINING
                                  ? PROGRESS_DONE
                                  : upstream_pump(&exchange->call, changed);
+    if (!keep_or_drop(&exchange->reply_held.head, &received(exchange)->head) ||
+        !keep_or_drop(&exchange->reply_held.trailers, &received(exchange)->trailers)) {
+        exchange->reply.ended = false;
+        return fail(exchange, REASON_LIMIT_EXCEEDED, 0, budget_spent);
+    }
     /* From here on, the client's frames are the request's body. */
     if (!had_reply && exchange->txn.status == 101)
         filters_reopen(exchange->request_filters, &exchange->request);
@@ -225,19 +244,12 @@ static enum progress call(struct exchange *exchange) {
                                                               : PROGRESS_PENDING;
 }
 
-/* HPACK lets a few bytes stand for a long head, which is kept for as long as its request lasts. */
-static bool take_room_for_head(struct exchange *exchange) {
-    size_t size = exchange->head_bytes ? 0 : malloc_usable_size(exchange->request.head);
-    if (size <= QUEUE_SMALL_BLOCK) return true;
-    if (!budget_take(BUDGET_STATE, size)) return false;
-    exchange->head_bytes = size;
-    return true;
-}
-
 static enum progress advance(struct exchange *exchange) {
+    if (!keep_or_drop(&exchange->request_held.trailers, &exchange->request.trailers))
+        return fail(exchange, REASON_LIMIT_EXCEEDED, 0, budget_spent);
     if (exchange->state == EXCHANGE_JUDGING) {
-        if (!take_room_for_head(exchange))
-            return fail(exchange, REASON_LIMIT_EXCEEDED, 0, BUDGET_SPENT);
+        if (!take_room(&exchange->request_held.head, exchange->request.head))
+            return fail(exchange, REASON_LIMIT_EXCEEDED, 0, budget_spent);
         enum progress progress = gate_judge(&exchange->txn);
         if (progress != PROGRESS_DONE) return progress;
         if (!is_within_limit(exchange) || !add_request_filters(exchange)) return PROGRESS_FAILED;
@@ -341,7 +353,9 @@ void exchange_free(struct exchange *exchange) {
     injection_free(&exchange->injection);
     gate_close(txn);
     task_end(&exchange->task);
-    budget_give_back(BUDGET_STATE, exchange->head_bytes);
+    size_t *held[] = {&exchange->request_held.head, &exchange->request_held.trailers,
+                      &exchange->reply_held.head, &exchange->reply_held.trailers};
+    for (size_t i = 0; i < COUNT(held); i++) budget_hold(BUDGET_STATE, held[i], 0);
     message_clear(&exchange->request);
     message_clear(&exchange->received);
     message_clear(&exchange->reply);

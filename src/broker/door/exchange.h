@@ -35,7 +35,9 @@ struct exchange {
     bool is_held;            /* A filter holds it. */
     uint64_t heard_ms;       /* When the request last grew, while it is screened. */
     uint64_t heard_bytes;
-    size_t head_bytes; /* What the request's head has taken from the budget. */
+    struct {
+        size_t head, trailers;
+    } request_held, reply_held; /* Of the budget. */
     struct injection injection;
     struct upstream call;
     char authority[AUTHORITY_TEXT_SIZE];

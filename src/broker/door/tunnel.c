@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/budget.h"
 #include "broker/door/address_book.h"
 #include "broker/door/door_http1.h"
 #include "broker/door/door_http2.h"
@@ -265,7 +266,7 @@ static enum step sniff(struct door *door) {
         if (result != PARSE_MORE || client->ended || (first.len && !is_tls && is_late))
             return leave_web(tunnel, "the first bytes are neither TLS nor HTTP");
         if (first.len > QUEUE_SMALL_BLOCK && queues_are_full())
-            return refuse_inside(tunnel, REASON_LIMIT_EXCEEDED, "too many bytes wait in buffers");
+            return refuse_inside(tunnel, REASON_LIMIT_EXCEEDED, budget_spent);
         if (!first.len && task_is_due(&door->session->task))
             return leave_web(
                 tunnel, is_late ? "the client sent nothing within limits.handshake_timeout" : NULL);

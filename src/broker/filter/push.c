@@ -11,6 +11,7 @@
 #define RECORDS_MAX 1000
 #define QUESTIONS_A_PUSH_MAX 32
 #define GZIP_WINDOW (16 + MAX_WBITS)
+#define WINDOW_SIZE (32 * KIB)
 
 struct push {
     struct filter filter;
@@ -38,6 +39,12 @@ struct push {
 
 static void read_decoded(struct push *self, struct str bytes) {
     struct git_update update;
+    if (!filter_hold(&self->filter,
+                     self->list.len + bytes.len + (self->is_gzip ? WINDOW_SIZE : 0))) {
+        gate_fail(self->txn, REASON_LIMIT_EXCEEDED, 0, budget_spent);
+        self->reading = PARSE_BAD;
+        return;
+    }
     buf_add(&self->list, bytes);
     while ((self->reading = git_push_next(&self->reader, buf_view(&self->list), &update)) ==
                PARSE_OK &&
@@ -68,10 +75,6 @@ static void read_list(struct push *self, struct message *in) {
     if (bytes.len) {
         (self->is_gzip ? read_gzip : read_decoded)(self, bytes);
         queue_move(&self->kept, &in->body, bytes.len);
-    }
-    if (!filter_hold(&self->filter, self->list.len)) {
-        gate_fail(self->txn, REASON_LIMIT_EXCEEDED, 0, BUDGET_SPENT);
-        self->reading = PARSE_BAD;
     }
     if (self->reading == PARSE_MORE && (in->ended || queue_len(&self->kept) > LIST_MAX))
         self->reading = PARSE_BAD;
@@ -177,7 +180,7 @@ static enum filter_state pump(struct filter *filter, struct message *in) {
     read_list(self, in);
     if (self->kept.failed) gate_fail(self->txn, REASON_OUT_OF_MEMORY, 0, NULL);
     else if (self->reading == PARSE_MORE) return FILTER_WANTS_BODY;
-    else if (self->state == PUSH_UNJUDGED) judge(self);
+    else if (self->state == PUSH_UNJUDGED && !gate_has_failed(self->txn)) judge(self);
     if (self->state == PUSH_ASKING && !gate_has_failed(self->txn)) await_answers(self);
     if (self->state == PUSH_ALLOWED && self->txn->state == GATE_ADMITTED) record_all(self);
     if (gate_has_failed(self->txn)) return FILTER_FAILED;

@@ -4,6 +4,7 @@
 #include <openssl/hmac.h>
 #include <stdlib.h>
 
+#include "base/budget.h"
 #include "base/encoding.h"
 #include "base/sha256.h"
 
@@ -32,37 +33,45 @@ static void hash_text(struct str text, char out[SIGV4_HASH_SIZE]) {
 struct hasher {
     struct filter filter;
     struct gate_txn *txn;
-    struct message whole;
+    struct buf body;
+    size_t passed; /* Of the body. */
     EVP_MD_CTX *digest;
     char *hash;
 };
 
+static enum filter_state fail(struct hasher *hasher, enum reason reason, uint16_t status,
+                              const char *detail) {
+    gate_fail(hasher->txn, reason, status, detail);
+    return FILTER_FAILED;
+}
+
 static enum filter_state hash_body(struct filter *filter, struct message *in) {
     struct hasher *hasher = CONTAINER_OF(filter, struct hasher, filter);
-    struct message *whole = &hasher->whole;
     struct str piece = queue_view(&in->body);
+    if (piece.len > BODY_MAX - hasher->body.len)
+        return fail(hasher, REASON_LIMIT_EXCEEDED, 413,
+                    "a body over 64 MiB can be signed only if X-Amz-Content-Sha256 comes with it");
+    if (!filter_hold(filter, hasher->body.len + piece.len))
+        return fail(hasher, REASON_LIMIT_EXCEEDED, 0, budget_spent);
     bool is_hashed = !piece.len || EVP_DigestUpdate(hasher->digest, piece.ptr, piece.len);
-    if (piece.len) queue_move(&whole->body, &in->body, piece.len);
-    if (in->ended && !whole->ended) {
+    buf_add(&hasher->body, piece);
+    if (piece.len) queue_drop(&in->body, piece.len);
+    if (in->ended && !*hasher->hash) {
         unsigned char digest[SHA256_SIZE] = {0};
         is_hashed &= EVP_DigestFinal_ex(hasher->digest, digest, NULL) == 1;
         hex_encode(hasher->hash, (struct str){(const char *)digest, sizeof digest});
-        message_move_end(whole, in);
     }
-    if (!is_hashed || whole->body.failed || queue_len(&whole->body) > BODY_MAX) {
-        gate_fail(hasher->txn, REASON_LIMIT_EXCEEDED, 413,
-                  "a body over 64 MiB can be signed only if X-Amz-Content-Sha256 comes with it");
-        return FILTER_FAILED;
-    }
-    if (!whole->ended) return FILTER_WANTS_BODY;
-    filter_pass(filter, whole, SIZE_MAX);
-    return FILTER_PASSES;
+    if (!is_hashed || hasher->body.failed) return fail(hasher, REASON_OUT_OF_MEMORY, 0, NULL);
+    if (!*hasher->hash) return FILTER_WANTS_BODY;
+    if (filter_pass_kept(filter, buf_view(&hasher->body), &hasher->passed))
+        filter_pass_end(filter, in);
+    return filter->out.body.failed ? fail(hasher, REASON_OUT_OF_MEMORY, 0, NULL) : FILTER_PASSES;
 }
 
 static void hasher_free(struct filter *filter) {
     struct hasher *hasher = CONTAINER_OF(filter, struct hasher, filter);
     EVP_MD_CTX_free(hasher->digest);
-    message_clear(&hasher->whole);
+    buf_free(&hasher->body);
     free(hasher);
 }
 
@@ -72,6 +81,7 @@ struct filter *sigv4_hasher_new(struct gate_txn *txn, char hash[SIGV4_HASH_SIZE]
     *hash = '\0';
     *hasher = (struct hasher){.filter = {.pump = hash_body, .free = hasher_free},
                               .txn = txn,
+                              .body = buf_with_limit(BODY_MAX),
                               .digest = EVP_MD_CTX_new(),
                               .hash = hash};
     if (hasher->digest && EVP_DigestInit_ex(hasher->digest, EVP_sha256(), NULL))

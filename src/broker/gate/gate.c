@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/budget.h"
 #include "base/text.h"
 #include "broker/gate/approval_set.h"
 #include "broker/gate/quota.h"
@@ -164,8 +165,8 @@ bool gate_authenticate(struct gate_txn *txn, const char *cause) {
 
 void gate_fail(struct gate_txn *txn, enum reason reason, uint16_t status, const char *detail) {
     if (gate_has_failed(txn)) return;
-    if (detail == parse_no_memory) {
-        reason = REASON_OUT_OF_MEMORY;
+    if (detail == parse_no_memory || detail == budget_spent) {
+        reason = detail == budget_spent ? REASON_LIMIT_EXCEEDED : REASON_OUT_OF_MEMORY;
         status = 0;
     }
     struct verdict verdict = verdict_block(reason, NULL);

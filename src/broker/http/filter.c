@@ -11,7 +11,14 @@ size_t filter_pass(struct filter *filter, struct message *in, size_t max) {
 }
 
 bool filter_hold(struct filter *filter, size_t size) {
-    return budget_hold(&filter->held, size > QUEUE_BLOCK ? size : 0);
+    return budget_hold(BUDGET_BODY, &filter->held, size);
+}
+
+bool filter_pass_kept(struct filter *filter, struct str text, size_t *passed) {
+    struct str piece = str_first(str_skip(text, *passed), message_room(&filter->out));
+    queue_add(&filter->out.body, piece);
+    filter->out.bytes += piece.len;
+    return (*passed += piece.len) == text.len;
 }
 
 void filters_add(struct filter **chain, struct filter *filter) {

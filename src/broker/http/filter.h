@@ -44,10 +44,12 @@ struct filter {
 /* Moves up to max bytes on, as far as there is room, and then the trailers and the end if `in` has
  * run out. Returns how many. */
 size_t filter_pass(struct filter *filter, struct message *in, size_t max);
+/* Passes on what has room of a text that the filter kept, from *passed. True: that was all. */
+bool filter_pass_kept(struct filter *filter, struct str text, size_t *passed);
 /* Passes the trailers and the end on, if `in` has run out. */
 void filter_pass_end(struct filter *filter, struct message *in);
-/* Says how many bytes it holds outside queues now. Up to a block is always allowed. False: the
- * budget has no room for them. */
+/* Says how many bytes it holds outside queues now. False: the budget has no room for them, so it
+ * must not keep them. Even a filter that has failed lasts until the client reads the refusal. */
 bool filter_hold(struct filter *filter, size_t size);
 
 /* The rest is for the exchange. A chain is its first filter, or NULL. */

@@ -1,5 +1,7 @@
 #include "broker/http/http1_flow.h"
 
+#include "base/budget.h"
+
 static enum parse take_framing(struct http1_input *input, struct stream *stream,
                                struct message *message) {
     struct str in = queue_view(&stream->in);
@@ -47,8 +49,9 @@ enum flow http1_receive_body(struct http1_input *input, struct stream *stream,
     bool read = result == PARSE_MORE && read_more(input, stream, message);
     if (read) result = take_input(input, stream, message);
     if (result == PARSE_BAD || result == PARSE_TOO_LONG) return FLOW_MALFORMED;
-    if (message->body.failed) {
-        input->parser.fault = parse_no_memory;
+    if (message->body.failed ||
+        (result == PARSE_MORE && queue_len(&stream->in) > QUEUE_SMALL_BLOCK && budget_is_spent())) {
+        input->parser.fault = message->body.failed ? parse_no_memory : budget_spent;
         return FLOW_MALFORMED;
     }
     if (result == PARSE_MORE && stream->ended) {

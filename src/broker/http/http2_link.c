@@ -144,6 +144,8 @@ static int on_field(UNUSED nghttp2_session *session, UNUSED const nghttp2_frame 
                     const uint8_t *name, size_t name_len, const uint8_t *value, size_t value_len,
                     UNUSED uint8_t flags, void *arg) {
     struct http2_link *link = arg;
+    if (link->block.size > QUEUE_SMALL_BLOCK && budget_is_spent())
+        http2_block_refuse(&link->block, budget_spent);
     http2_block_add(&link->block, (struct str){(const char *)name, name_len},
                     (struct str){(const char *)value, value_len});
     return 0;
@@ -196,7 +198,7 @@ static int on_data(nghttp2_session *session, UNUSED uint8_t flags, int32_t id, c
     nghttp2_session_consume_connection(session, len);
     if (!stream || stream->fault) return 0;
     if (must_be_shed(stream)) {
-        stream->fault = BUDGET_SPENT;
+        stream->fault = budget_spent;
         task_wake(stream->task);
         return nghttp2_submit_rst_stream(session, 0, id, NGHTTP2_ENHANCE_YOUR_CALM);
     }

@@ -87,13 +87,27 @@ static enum progress end_check(struct mcp_reply *self) {
 
 /* True: nothing is left to pass on. */
 static bool pass_ready(struct mcp_reply *self) {
-    struct message *out = &self->filter.out;
-    struct str piece = str_first(str_skip(buf_view(&self->ready), self->passed), message_room(out));
-    if (piece.len) queue_add(&out->body, piece);
-    if ((self->passed += piece.len) < self->ready.len) return false;
+    if (!filter_pass_kept(&self->filter, buf_view(&self->ready), &self->passed)) return false;
     buf_free(&self->ready);
     self->passed = 0;
     return true;
+}
+
+static void drop_all(struct mcp_reply *self) {
+    list_check_free(self->check);
+    self->check = NULL;
+    buf_free(&self->unit);
+    buf_free(&self->data);
+    buf_free(&self->ready);
+    filter_hold(&self->filter, 0);
+}
+
+/* A check has two more copies: the tools to pin, and the list to pass on. */
+static void take_room(struct mcp_reply *self) {
+    size_t size = self->unit.len * (self->check ? 3 : 1) + self->data.len + self->ready.len;
+    if (filter_hold(&self->filter, size)) return;
+    fail(self, REASON_LIMIT_EXCEEDED, budget_spent);
+    drop_all(self);
 }
 
 static enum filter_state pump(struct filter *filter, struct message *in) {
@@ -113,20 +127,16 @@ static enum filter_state pump(struct filter *filter, struct message *in) {
         progress = !is_new || begin_check(self) ? end_check(self) : PROGRESS_FAILED;
     }
     if (self->unit.failed) fail(self, REASON_LIMIT_EXCEEDED, "the server's message is over 64 MiB");
-    if (!filter_hold(filter, self->unit.len + self->ready.len))
-        fail(self, REASON_LIMIT_EXCEEDED, BUDGET_SPENT);
     if (progress == PROGRESS_FAILED || filter->out.body.failed)
         fail(self, REASON_OUT_OF_MEMORY, NULL);
+    take_room(self);
     if (gate_has_failed(self->txn)) return FILTER_FAILED;
     return progress == PROGRESS_PENDING ? FILTER_HOLDS : FILTER_PASSES;
 }
 
 static void reply_free(struct filter *filter) {
     struct mcp_reply *self = CONTAINER_OF(filter, struct mcp_reply, filter);
-    list_check_free(self->check);
-    buf_free(&self->unit);
-    buf_free(&self->data);
-    buf_free(&self->ready);
+    drop_all(self);
     free(self);
 }
 

@@ -102,12 +102,12 @@ static bool sniff(struct mcp_request *self, const struct message *in) {
 static bool read_body(struct mcp_request *self, struct message *in) {
     struct gate_txn *txn = self->txn;
     struct str piece = str_first(queue_view(&in->body), MCP_MESSAGE_MAX - self->body.len);
-    buf_add(&self->body, piece);
-    if (piece.len) queue_drop(&in->body, piece.len);
-    if (!filter_hold(&self->filter, self->body.len)) {
-        gate_fail(txn, REASON_LIMIT_EXCEEDED, 0, BUDGET_SPENT);
+    if (!filter_hold(&self->filter, self->body.len + piece.len)) {
+        gate_fail(txn, REASON_LIMIT_EXCEEDED, 0, budget_spent);
         return true;
     }
+    buf_add(&self->body, piece);
+    if (piece.len) queue_drop(&in->body, piece.len);
     bool is_cut = queue_len(&in->body);
     if (!is_cut && !in->ended) {
         /* A client of another protocol may be waiting for the origin before it sends more. */
@@ -135,11 +135,8 @@ static bool read_body(struct mcp_request *self, struct message *in) {
 
 static void pass(struct mcp_request *self, struct message *in) {
     struct message *out = &self->filter.out;
-    struct str piece = str_first(str_skip(buf_view(&self->body), self->passed), message_room(out));
-    if (piece.len) queue_add(&out->body, piece);
-    self->passed += piece.len;
-    out->bytes += piece.len;
-    if (self->passed == self->body.len) filter_pass(&self->filter, in, SIZE_MAX);
+    if (filter_pass_kept(&self->filter, buf_view(&self->body), &self->passed))
+        filter_pass(&self->filter, in, SIZE_MAX);
     if (out->body.failed || self->body.failed) gate_fail(self->txn, REASON_OUT_OF_MEMORY, 0, NULL);
 }
 

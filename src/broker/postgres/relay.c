@@ -89,7 +89,7 @@ static void pass_to_server(struct door_postgres *self, bool *changed) {
         !self->client_left && postgres_peek(queue_view(&client->in), &message) == PARSE_OK;
     bool wants_more = !has_header || (!postgres_is_whole(&message) && !self->check);
     if (wants_more && held > QUEUE_BLOCK && budget_is_spent())
-        gate_fail(self->tunnel, REASON_LIMIT_EXCEEDED, 0, BUDGET_SPENT);
+        gate_fail(self->tunnel, REASON_LIMIT_EXCEEDED, 0, budget_spent);
     /* While a person thinks, the client may leave, and must not use the approval up. */
     if (wants_more || (self->check && held < MIN(message.size, SQL_READ_MAX) + READ_AHEAD))
         *changed |= stream_fill(client);

@@ -1,6 +1,7 @@
 /* A call in HTTP/1.1, on a connection of its own. */
 #include <stdlib.h>
 
+#include "base/budget.h"
 #include "broker/core/session.h"
 #include "broker/upstream/upstream.h"
 
@@ -42,6 +43,8 @@ static enum progress receive_head(struct upstream *call, struct stream *stream, 
     if (in.len) upstream_hear(call);
     struct http_head *head;
     enum parse result = http1_parse_reply(parser, &in, call->head->method, &head);
+    if (result == PARSE_MORE && queue_len(&stream->in) > QUEUE_SMALL_BLOCK && budget_is_spent())
+        return upstream_fail(call, REASON_LIMIT_EXCEEDED, budget_spent);
     if (result == PARSE_MORE && !stream->ended) return PROGRESS_PENDING;
     *changed = true;
     if (result == PARSE_MORE) {
