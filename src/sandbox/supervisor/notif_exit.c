@@ -38,12 +38,13 @@ static void point_at_exit(UNUSED pid_t thread, UNUSED uint64_t after_call, UNUSE
 }
 #endif
 
-void notif_target_exit(const struct notif_target *notif, unsigned status) {
+void notif_target_exit(struct notif_target *notif, unsigned status) {
     pid_t thread = (pid_t)notif->call.pid;
     bool is_traced = trace(PTRACE_SEIZE, thread, 0, 0);
     bool is_caller = notif_target_waits(notif);
     if (is_traced) trace(PTRACE_INTERRUPT, thread, 0, 0);
     notif_target_fail(notif, EPERM);
+    notif_target_send_answer(notif);
     /* If it is killed meanwhile, its parent learns of that only after this has waited for it. */
     for (int state; is_traced && TEMP_FAILURE_RETRY(waitpid(thread, &state, __WALL)) == thread &&
                     WIFSTOPPED(state);) {

@@ -160,26 +160,33 @@ bool notif_target_waits(const struct notif_target *notif) {
                ioctl(notif->listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &notif->call.id)) == 0;
 }
 
-static void answer(const struct notif_target *notif, struct seccomp_notif_resp reply) {
-    reply.id = notif->call.id;
-    TEMP_FAILURE_RETRY(ioctl(notif->listener, SECCOMP_IOCTL_NOTIF_SEND, &reply));
+static void answer(struct notif_target *notif, struct seccomp_notif_resp reply) {
+    notif->answer = reply;
+    notif->answer.id = notif->call.id;
+    notif->has_answer = true;
 }
 
-void notif_target_continue(const struct notif_target *notif) {
+void notif_target_continue(struct notif_target *notif) {
     answer(notif, (struct seccomp_notif_resp){.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE});
 }
 
-void notif_target_fail(const struct notif_target *notif, int number) {
+void notif_target_fail(struct notif_target *notif, int number) {
     answer(notif, (struct seccomp_notif_resp){.error = -(number ? number : EIO)});
 }
 
-void notif_target_return(const struct notif_target *notif, long result) {
+void notif_target_return(struct notif_target *notif, long result) {
     if (result < 0) notif_target_fail(notif, errno);
     else answer(notif, (struct seccomp_notif_resp){.val = result});
 }
 
-void notif_target_interrupt(const struct notif_target *notif) {
+void notif_target_interrupt(struct notif_target *notif) {
     notif_target_fail(notif, RESTART_IF_ASKED);
+}
+
+void notif_target_send_answer(struct notif_target *notif) {
+    if (notif->has_answer)
+        TEMP_FAILURE_RETRY(ioctl(notif->listener, SECCOMP_IOCTL_NOTIF_SEND, &notif->answer));
+    notif->has_answer = false;
 }
 
 void notif_target_close(struct notif_target *notif) {

@@ -35,6 +35,8 @@ struct notif_target {
     const struct run_view *view;
     struct notif_cache *cache;
     int folder, root; /* In /proc, and the caller's own. Each is -1 until it is needed. */
+    struct seccomp_notif_resp answer;
+    bool has_answer; /* That is yet to be sent. */
 };
 
 static inline struct notif_target notif_target_of(int listener, const struct run_view *view,
@@ -86,16 +88,18 @@ bool notif_target_waits(const struct notif_target *notif);
 /* Whether a signal would have interrupted its call by now, had it made the call itself. */
 bool notif_target_is_signalled(const struct notif_target *notif);
 
-/* One of these ends its wait. */
-void notif_target_continue(const struct notif_target *notif);
+/* One of these chooses the answer. */
+void notif_target_continue(struct notif_target *notif);
 /* A negative result fails with errno, so this takes what a system call returned. */
-void notif_target_return(const struct notif_target *notif, long result);
-void notif_target_fail(const struct notif_target *notif, int number);
+void notif_target_return(struct notif_target *notif, long result);
+void notif_target_fail(struct notif_target *notif, int number);
 /* Only after notif_target_is_signalled. The kernel runs the handler, and then restarts the call or
  * fails it with EINTR, as SA_RESTART says. */
-void notif_target_interrupt(const struct notif_target *notif);
+void notif_target_interrupt(struct notif_target *notif);
 /* Its process exits with that status. If a debugger traces it, the call fails with EPERM. */
-void notif_target_exit(const struct notif_target *notif, unsigned status);
+void notif_target_exit(struct notif_target *notif, unsigned status);
+/* Ends its wait. The caller then tends to take this thread's processor, so do all else first. */
+void notif_target_send_answer(struct notif_target *notif);
 
 void notif_target_close(struct notif_target *notif);
 void notif_cache_close(struct notif_cache *cache);

@@ -90,22 +90,30 @@ static void begin_serving(struct receiver *receiver) {
     pthread_mutex_unlock(&all->lock);
 }
 
-/* Returns when the thread is to wait for another call. False: it is to end. */
+/* Whether the thread is to wait for the next call. It counts as waiting before it answers, or a
+ * quick caller would find it busy each time, and have a third thread woken. */
 static bool end_serving(struct receiver *receiver) {
     struct receivers *all = receiver->all;
     pthread_mutex_lock(&all->lock);
     receiver->is_serving = false;
-    bool goes_on = all->waiting < WAITING_WANTED;
-    all->waiting += goes_on;
-    if (!goes_on && all->parked < PARKED_MAX) {
+    bool waits = all->waiting < WAITING_WANTED && !all->stops;
+    all->waiting += waits;
+    pthread_mutex_unlock(&all->lock);
+    return waits;
+}
+
+/* Returns when the thread is needed to wait for a call. False: it is to end. */
+static bool park(struct receivers *all) {
+    bool is_needed = false;
+    pthread_mutex_lock(&all->lock);
+    if (all->parked < PARKED_MAX) {
         all->parked++;
         while (!all->called_back && !all->stops) pthread_cond_wait(&all->needed, &all->lock);
-        goes_on = all->called_back;
-        all->called_back -= goes_on;
+        is_needed = !all->stops;
+        all->called_back -= is_needed;
     }
-    goes_on &= !all->stops;
     pthread_mutex_unlock(&all->lock);
-    return goes_on;
+    return is_needed;
 }
 
 static void *run_receiver(void *arg) {
@@ -122,7 +130,9 @@ static void *run_receiver(void *arg) {
         begin_serving(receiver);
         all->serve(all->context, &notif);
         notif_target_close(&notif);
-        if (!end_serving(receiver)) break;
+        bool waits = end_serving(receiver);
+        notif_target_send_answer(&notif);
+        if (!waits && !park(all)) break;
     }
     notif_cache_close(&receiver->cache);
     pthread_mutex_lock(&all->lock);

@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "sandbox/supervisor/notif_target.h"
 
-/* Ends the caller's wait. Several threads call it at once, each without capabilities. */
+/* Chooses the caller's answer. Several threads call it at once, each without capabilities. */
 typedef void receivers_serve_fn(void *context, struct notif_target *notif);
 
 /* It borrows the view. */

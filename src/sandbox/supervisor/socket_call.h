@@ -25,7 +25,7 @@ struct socket_call {
 MUST_USE bool socket_call_read(struct socket_call *socket_call, struct notif_target *notif);
 /* One of its socket's options at SOL_SOCKET, or -1. */
 int socket_call_option(const struct socket_call *socket_call, int name);
-/* Makes the call, which blocks as the caller's own would, and ends the caller's wait. */
+/* Makes the call, which blocks as the caller's own would, and answers with its result. */
 void socket_call_make(const struct socket_call *socket_call, struct notif_target *notif,
                       struct blocking_calls *blocking_calls);
 void socket_call_close(struct socket_call *socket_call);

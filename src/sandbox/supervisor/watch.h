@@ -1,4 +1,4 @@
-/* The parts of the supervisor. Each watch function ends the caller's wait. It may block, and
+/* The parts of the supervisor. Each watch function chooses the caller's answer. It may block, and
  * several threads run them at once. */
 #pragma once
 
