@@ -12,7 +12,7 @@
 #include "base/file.h"
 
 #define PAGE 4096
-#define SHORT_TEXT 256
+#define SHORT_PIECE 256
 #define COUNT_THREADS_EVERY 16
 #define OF_THREAD O_EXCL     /* PIDFD_THREAD, since Linux 6.9. */
 #define RESTART_IF_ASKED 512 /* ERESTARTSYS, which the kernel keeps to itself. */
@@ -29,9 +29,35 @@ bool notif_target_gather(const struct notif_target *notif, const struct iovec *p
                              len);
 }
 
+static bool window_holds(const struct memory_window *window, const struct notif_target *notif,
+                         uint64_t address, size_t len) {
+    return window->call == notif->call.id && len <= window->len &&
+           address - window->address <= window->len - len;
+}
+
+/* For a short piece within one page. The window stays in that page, as the next may be missing. */
+static const struct memory_window *window_on(const struct notif_target *notif, uint64_t address,
+                                             size_t len) {
+    struct notif_cache *cache = notif->cache;
+    if (!window_holds(&cache->windows[cache->last_window], notif, address, len))
+        cache->last_window ^= 1;
+    struct memory_window *window = &cache->windows[cache->last_window];
+    if (window_holds(window, notif, address, len)) return window;
+    window->call = notif->call.id;
+    window->address = address - MIN(address % PAGE, SHORT_PIECE);
+    window->len = MIN(sizeof window->bytes, PAGE - window->address % PAGE);
+    struct iovec from = notif_target_span(window->address, window->len);
+    if (notif_target_gather(notif, &from, 1, window->bytes, window->len)) return window;
+    window->len = 0;
+    return NULL;
+}
+
 bool notif_target_read(const struct notif_target *notif, uint64_t address, void *to, size_t len) {
     struct iovec from = notif_target_span(address, len);
-    return notif_target_gather(notif, &from, 1, to, len);
+    if (!len || len > MIN(SHORT_PIECE, PAGE - address % PAGE))
+        return notif_target_gather(notif, &from, 1, to, len);
+    const struct memory_window *window = window_on(notif, address, len);
+    return window && memcpy(to, window->bytes + (address - window->address), len);
 }
 
 bool notif_target_write(const struct notif_target *notif, uint64_t address, const void *from,
@@ -45,7 +71,7 @@ bool notif_target_read_text(const struct notif_target *notif, uint64_t address, 
     for (size_t len = 0; len < size;) {
         size_t piece =
             MIN(size - len, PAGE - (address + len) % PAGE); /* The next may be missing. */
-        if (!len) piece = MIN(piece, SHORT_TEXT);
+        if (!len) piece = MIN(piece, SHORT_PIECE);
         if (!notif_target_read(notif, address + len, to + len, piece)) return false;
         if (memchr(to + len, '\0', piece)) return true;
         len += piece;

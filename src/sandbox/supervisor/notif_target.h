@@ -15,13 +15,20 @@ struct run_view {
     ino_t user_namespace;
 };
 
-/* One supervisor thread's pidfds for recent callers. A zeroed one is empty. */
+/* What one supervisor thread keeps of its callers. A zeroed one is empty. */
 struct notif_cache {
     struct notif_cache_slot {
         uint32_t thread;
         int pidfd;
         unsigned counts_to_skip; /* Its process had more threads when they were last counted. */
     } slots[16];
+    /* A call's arguments tend to lie close together, so a read copies their surroundings too. */
+    struct memory_window {
+        uint64_t call, address; /* It holds for that one call. */
+        size_t len;
+        char bytes[KIB];
+    } windows[2];
+    unsigned last_window;
 };
 
 struct notif_target {
