@@ -57,14 +57,13 @@ void blocking_calls_stop(struct blocking_calls *all) {
     if (all->has_thread) pthread_join(all->thread, NULL);
 }
 
-bool blocking_call_begin(struct blocking_call *call, struct blocking_calls *all,
-                         const struct notif_target *notif) {
+bool blocking_call_begin(struct blocking_call *call, const struct notif_target *notif) {
+    struct blocking_calls *all = call->all;
     struct error ignored;
     pthread_mutex_lock(&all->lock);
     if (!all->has_thread)
         all->has_thread = thread_start(&all->thread, "interrupter", look_at_callers, all, &ignored);
     if (all->has_thread && all->count < BLOCKING_CALLS_MAX) {
-        call->all = all;
         call->notif = notif;
         call->thread = pthread_self();
         list_append(&all->calls, &call->link);
@@ -73,17 +72,17 @@ bool blocking_call_begin(struct blocking_call *call, struct blocking_calls *all,
         if (all->sleeps) pthread_cond_signal(&all->changed);
     }
     pthread_mutex_unlock(&all->lock);
-    return call->all;
+    return call->notif;
 }
 
 void blocking_call_end(struct blocking_call *call) {
     struct blocking_calls *all = call->all;
     int failure = errno;
-    if (!all) return;
+    if (!call->notif) return;
     pthread_mutex_lock(&all->lock);
     list_remove(&call->link);
     all->count--;
     pthread_mutex_unlock(&all->lock);
-    call->all = NULL;
+    call->notif = NULL;
     errno = failure;
 }

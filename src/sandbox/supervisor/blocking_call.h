@@ -19,14 +19,15 @@ struct blocking_calls {
     bool has_thread, was_used, sleeps, stops;
 };
 
+/* Set the first field, and zero the rest. */
 struct blocking_call {
+    struct blocking_calls *all;
     /* Its caller has a signal to take, or is gone. From then on the call fails with EINTR. */
     _Atomic bool is_interrupted;
 
     /* The rest is private. */
-    struct blocking_calls *all;
     struct list link;
-    const struct notif_target *notif;
+    const struct notif_target *notif; /* NULL unless it has begun. */
     pthread_t thread;
 };
 
@@ -34,8 +35,7 @@ void blocking_calls_init(struct blocking_calls *all);
 /* No call may be left. */
 void blocking_calls_stop(struct blocking_calls *all);
 
-/* For a zeroed call, on a thread that allows interrupts. False: too many wait already. */
-MUST_USE bool blocking_call_begin(struct blocking_call *call, struct blocking_calls *all,
-                                  const struct notif_target *notif);
-/* Safe on a zeroed call. Leaves errno alone. */
+/* For a thread that allows interrupts. False: too many wait already. */
+MUST_USE bool blocking_call_begin(struct blocking_call *call, const struct notif_target *notif);
+/* Safe on one that has not begun. Leaves errno alone. */
 void blocking_call_end(struct blocking_call *call);

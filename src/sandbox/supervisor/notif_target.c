@@ -13,7 +13,7 @@
 
 #define PAGE 4096
 #define SHORT_PIECE 256
-#define COUNT_THREADS_EVERY 16
+#define COUNT_THREADS_EVERY 64
 #define OF_THREAD O_EXCL     /* PIDFD_THREAD, since Linux 6.9. */
 #define RESTART_IF_ASKED 512 /* ERESTARTSYS, which the kernel keeps to itself. */
 

@@ -14,6 +14,7 @@
 #define SENT_MAX 0x7ffff000 /* The kernel's own limit for one call. */
 #define CONTROL_MAX (4 * KIB)
 
+/* Its arrays are too large to clear for each call. */
 struct payload {
     struct iovec pieces[IOV_MAX]; /* In the caller's memory. */
     size_t first, count;          /* Of the pieces that are left. */
@@ -79,6 +80,7 @@ static bool add_control(struct payload *payload, struct notif_target *notif, str
 static bool payload_read(struct payload *payload, const struct msghdr *theirs,
                          struct notif_target *notif) {
     char control[CONTROL_MAX];
+    payload->first = payload->count = payload->len = payload->control_len = payload->fd_count = 0;
     if (notif->call.data.nr == SYS_sendto) {
         payload->pieces[payload->count++] =
             notif_target_span(notif_target_argument(notif, 1), notif_target_argument(notif, 2));
@@ -117,10 +119,23 @@ static bool is_to_repeat(long result, const struct blocking_call *blocking) {
     return result < 0 && errno == EINTR && !blocking->is_interrupted;
 }
 
-/* A stream's data is copied a chunk at a time, for as long as each goes out whole. */
+static bool is_blocking(const struct socket_call *socket_call) {
+    return !(fcntl(socket_call->socket, F_GETFL) & O_NONBLOCK);
+}
+
+/* False: the caller's own send would not wait, or too many calls wait already. */
+static bool begin_waiting(const struct socket_call *socket_call, const struct notif_target *notif,
+                          struct blocking_call *blocking) {
+    return !(socket_call->flags & MSG_DONTWAIT) && is_blocking(socket_call) &&
+           blocking_call_begin(blocking, notif);
+}
+
+/* A stream's data is copied a chunk at a time. Most sends find room, so each is first tried without
+ * waiting, unless a second try would not mean the same. */
 static ssize_t send_payload(const struct socket_call *socket_call, struct notif_target *notif,
-                            struct payload *payload, int flags,
-                            const struct blocking_call *blocking) {
+                            struct payload *payload, struct blocking_call *blocking) {
+    int flags = (socket_call->flags & ~MSG_ZEROCOPY) | MSG_NOSIGNAL;
+    bool waits = (flags & (MSG_OOB | MSG_FASTOPEN)) && begin_waiting(socket_call, notif, blocking);
     bool is_split =
         payload->len > STREAM_CHUNK && socket_call_option(socket_call, SO_TYPE) == SOCK_STREAM;
     size_t size = is_split ? STREAM_CHUNK : payload->len;
@@ -141,27 +156,32 @@ static ssize_t send_payload(const struct socket_call *socket_call, struct notif_
             !notif_target_waits(notif))
             break;
         int only_last = chunk.iov_len < payload->len ? MSG_OOB | MSG_EOR : 0;
-        ssize_t sent = sendmsg(socket_call->socket, &message, flags & ~only_last);
+        ssize_t sent = sendmsg(socket_call->socket, &message,
+                               (flags & ~only_last) | (waits ? 0 : MSG_DONTWAIT));
         if (is_to_repeat(sent, blocking)) continue;
-        if (sent < 0) break;
-        total = MAX(total, 0) + sent;
-        if ((size_t)sent != chunk.iov_len || chunk.iov_len == payload->len ||
-            blocking->is_interrupted)
+        if (sent < 0 && errno != EAGAIN) break;
+        if (sent >= 0) {
+            total = MAX(total, 0) + sent;
+            payload_skip(payload, (size_t)sent);
+            if (!payload->len || blocking->is_interrupted) break;
+            message = (struct msghdr){.msg_iov = &chunk, .msg_iovlen = 1};
+            flags &= ~MSG_FASTOPEN;
+        }
+        if (sent == (ssize_t)chunk.iov_len) continue;
+        if (waits || !(waits = begin_waiting(socket_call, notif, blocking))) {
+            errno = EAGAIN;
             break;
-        payload_skip(payload, chunk.iov_len);
-        message = (struct msghdr){.msg_iov = &chunk, .msg_iovlen = 1};
-        flags &= ~MSG_FASTOPEN;
+        }
     }
     free(data);
     return total;
 }
 
 static long make_send(const struct socket_call *socket_call, struct notif_target *notif,
-                      const struct blocking_call *blocking, bool may_wait) {
-    AUTO(payload_close) struct payload payload = {0};
+                      struct blocking_call *blocking) {
+    AUTO(payload_close) struct payload payload;
     if (!payload_read(&payload, &socket_call->theirs, notif)) return -1;
-    int flags = (socket_call->flags & ~MSG_ZEROCOPY) | MSG_NOSIGNAL | (may_wait ? 0 : MSG_DONTWAIT);
-    ssize_t sent = send_payload(socket_call, notif, &payload, flags, blocking);
+    ssize_t sent = send_payload(socket_call, notif, &payload, blocking);
     if (sent < 0 && errno == EPIPE && !(socket_call->flags & MSG_NOSIGNAL)) {
         tgkill(notif_target_process(notif), (pid_t)notif->call.pid, SIGPIPE);
         errno = EPIPE;
@@ -173,8 +193,12 @@ static long make_send(const struct socket_call *socket_call, struct notif_target
 }
 
 static long make_connect(const struct socket_call *socket_call, const struct notif_target *notif,
-                         const struct blocking_call *blocking) {
+                         struct blocking_call *blocking) {
     long result = -1;
+    if (is_blocking(socket_call) && !blocking_call_begin(blocking, notif)) {
+        errno = EAGAIN;
+        return -1;
+    }
     while (notif_target_waits(notif)) {
         result = connect(socket_call->socket, &socket_call->address.any, socket_call->address_len);
         if (!is_to_repeat(result, blocking)) break;
@@ -192,15 +216,9 @@ static bool has_timeout(const struct socket_call *socket_call) {
 
 void socket_call_make(const struct socket_call *socket_call, struct notif_target *notif,
                       struct blocking_calls *blocking_calls) {
-    struct blocking_call blocking = {0};
-    bool connects = notif->call.data.nr == SYS_connect;
-    bool blocks = (connects || !(socket_call->flags & MSG_DONTWAIT)) &&
-                  !(fcntl(socket_call->socket, F_GETFL) & O_NONBLOCK);
-    bool may_wait = blocks && blocking_call_begin(&blocking, blocking_calls, notif);
-    long result = -1;
-    if (!connects) result = make_send(socket_call, notif, &blocking, may_wait);
-    else if (may_wait || !blocks) result = make_connect(socket_call, notif, &blocking);
-    else errno = EAGAIN;
+    struct blocking_call blocking = {blocking_calls};
+    long result = notif->call.data.nr == SYS_connect ? make_connect(socket_call, notif, &blocking)
+                                                     : make_send(socket_call, notif, &blocking);
     blocking_call_end(&blocking);
     if (result < 0 && errno == EINTR && blocking.is_interrupted && !has_timeout(socket_call))
         notif_target_interrupt(notif);
