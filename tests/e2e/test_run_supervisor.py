@@ -163,6 +163,39 @@ def test_sends_that_do_not_wait_time_out_or_are_too_long(both):
     """) == ["True", "EAGAIN", "EPIPE", "EMSGSIZE", "0", "0"]
 
 
+def test_a_sendmmsg_of_no_messages_sends_none(both):
+    assert both("""
+        ours, theirs = socket.socketpair(type=socket.SOCK_DGRAM)
+        print(libc.sendmmsg(ours.fileno(), bytes(64), 0, 0), libc.sendmmsg(ours.fileno(), 0, 0, 0))
+        ours.send(b"first")
+        print(theirs.recv(9))
+    """) == ["0", "0", "b'first'"]
+
+
+def test_arguments_are_read_at_the_edges_of_memory(both):
+    assert both("""
+        import mmap
+        pages = mmap.mmap(-1, 4 * mmap.PAGESIZE)
+        base = ctypes.addressof(ctypes.c_char.from_buffer(pages))
+        for page in 0, 3:
+            libc.mprotect(ctypes.c_void_p(base + page * mmap.PAGESIZE), mmap.PAGESIZE, 0)
+        ours, theirs = socket.socketpair()
+        def send(header_at, vector_at):
+            pages[6000:6002] = b"ok"
+            if vector_at <= 3 * mmap.PAGESIZE - 16:
+                struct.pack_into("PN", pages, vector_at, base + 6000, 2)
+            struct.pack_into("PIPNPNi", pages, header_at, 0, 0, base + vector_at, 1, 0, 0, 0)
+            sent = libc.sendmsg(ours.fileno(), ctypes.c_void_p(base + header_at), 0)
+            print(theirs.recv(9).decode() if sent > 0 else errno.errorcode[ctypes.get_errno()])
+        first, middle, end = (page * mmap.PAGESIZE for page in (1, 2, 3))
+        send(first, end - 16)
+        send(end - 56, first)
+        send(middle - 24, middle + 32)
+        send(first + 256, first + 1016)
+        send(end - 128, end - 8)
+    """) == ["ok"] * 4 + ["EFAULT"]
+
+
 def test_a_thread_connects_after_the_main_thread_has_left(both):
     assert both("""
         server = listen("server", 8)

@@ -75,6 +75,10 @@ static bool can_continue(const struct supervisor *supervisor, struct notif_targe
 }
 
 void watch_socket(struct supervisor *supervisor, struct notif_target *notif) {
+    if (notif->call.data.nr == SYS_sendmmsg && !(unsigned)notif_target_argument(notif, 2)) {
+        notif_target_continue(notif); /* It has no message, and no thread can give it one. */
+        return;
+    }
     /* This comes first: a second thread could swap the socket after it was looked at, and end. */
     bool is_alone = !supervisor->plan.shuts_sockets || notif_target_is_only_thread(notif);
     AUTO(socket_call_close) struct socket_call socket_call = {.socket = -1};
