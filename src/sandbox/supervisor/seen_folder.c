@@ -105,6 +105,7 @@ static struct seen_folder *describe(const struct supervisor *supervisor, struct 
     bool is_read_only = system.f_flags & ST_RDONLY;
     AUTO(fd_close)
     int host = is_read_only ? -1 : host_path_open(supervisor, notif, *view, info, &system, path);
+    if (host < 0 && lacked_resources()) return NULL; /* It must not pass for the run's own. */
     size_t len = host < 0 ? 0 : strlen(path);
     struct seen_folder *folder = malloc(sizeof *folder + len + 1);
     if (!folder) return NULL;

@@ -2,6 +2,7 @@
  * several threads run them at once. */
 #pragma once
 
+#include <errno.h>
 #include <pthread.h>
 #include <sys/stat.h>
 
@@ -39,6 +40,12 @@ struct supervisor {
     struct blocking_calls blocking_calls;
     struct receivers *receivers;
 };
+
+/* A path that cannot be followed is left to the kernel, which will fail the call too. That does not
+ * hold if only the supervisor lacked the means, and the call would then go unseen. */
+static inline bool lacked_resources(void) {
+    return errno == EMFILE || errno == ENFILE || errno == ENOMEM;
+}
 
 void watch_file(struct supervisor *supervisor, struct notif_target *notif,
                 const struct file_call *call);

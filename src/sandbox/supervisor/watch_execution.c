@@ -43,6 +43,7 @@ void watch_execution(struct supervisor *supervisor, struct notif_target *notif) 
                                   .is_first = !supervisor->has_executed,
                                   .notif = notif};
     AUTO(arena_free) struct arena arena = {0};
+    errno = 0;
     AUTO(fd_close)
     int file =
         observer->may_execute && notif_target_read_text(notif, notif_target_argument(notif, first),
@@ -53,11 +54,15 @@ void watch_execution(struct supervisor *supervisor, struct notif_target *notif) 
     /* A search of PATH tries many names that do not exist. */
     if (file >= 0 && (program[0] || fd_path(file, program)) &&
         read_arguments(notif, notif_target_argument(notif, first + 1), &arena, &execution.argv) &&
+        notif_target_folder(notif) >= 0 &&
         readlinkat(notif_target_folder(notif), "cwd", folder, sizeof folder - 1) >= 0) {
         execution.file = file;
         if (!execution.argv.count) ARENA_PUSH(&arena, &execution.argv, program);
         is_allowed = observer->may_execute(observer->context, &execution);
         supervisor->has_executed = true;
+    } else if (lacked_resources()) {
+        notif_target_fail(notif, errno);
+        return;
     }
     if (is_allowed) notif_target_continue(notif);
     else notif_target_exit(notif, REFUSED_STATUS);

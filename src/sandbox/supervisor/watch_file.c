@@ -352,10 +352,6 @@ static void finish_removal(const struct watched_call *watched, int failure) {
                      watched->call->change == CHANGE_RMDIR ? AT_REMOVEDIR : (int)watched->flags));
 }
 
-/* A path that cannot be followed is left to the kernel, which will fail the call too. That does not
- * hold if only the supervisor lacked the means, and the change would then go unseen. */
-static bool lacked_resources(void) { return errno == EMFILE || errno == ENFILE || errno == ENOMEM; }
-
 static void watch_removal(struct watched_call *watched) {
     struct folder_entry *target = &watched->target, *source = &watched->source;
     const struct file_call *call = watched->call;
