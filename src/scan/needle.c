@@ -8,6 +8,13 @@
 #define EARLY_MAX 8
 #define ESCAPED_A_BYTE 16 /* No client escapes so deeply that a byte takes more. */
 #define STEP KIB
+#define FEW_PLACES 32 /* memmem takes longer to prepare than these take to try. */
+
+#define SAMPLED_TEXT_MIN (4 * KIB)
+#define SAMPLE_SIZE sizeof(uint32_t)
+#define SAMPLE_STRIDE_MIN 8
+#define SAMPLE_STRIDE_MAX 64
+#define SAMPLE_HASH_BITS 15
 
 size_t needles_make(struct str secret, struct buf *text, struct str needles[NEEDLES_A_SECRET]) {
     char plain[STEP + UNESCAPE_HELD_MAX];
@@ -32,8 +39,75 @@ size_t needles_make(struct str secret, struct buf *text, struct str needles[NEED
 
 size_t needle_find(struct str text, struct str needle) {
     if (text.len < needle.len) return SIZE_MAX;
-    size_t from = simd_skip_to_word(needle, text, 0), at = str_find(str_skip(text, from), needle);
-    return at == SIZE_MAX ? at : from + at;
+    size_t from = simd_skip_to_word(needle, text, 0), last = text.len - needle.len;
+    if (from + FEW_PLACES <= last) {
+        size_t at = str_find(str_skip(text, from), needle);
+        return at == SIZE_MAX ? at : from + at;
+    }
+    const char *at = text.ptr + from, *end = text.ptr + last + 1;
+    for (; at < end && (at = memchr(at, needle.ptr[0], (size_t)(end - at))); at++)
+        if (memcmp(at, needle.ptr, needle.len) == 0) return (size_t)(at - text.ptr);
+    return SIZE_MAX;
+}
+
+static uint32_t sample_at(struct str text, size_t at) {
+    uint32_t sample;
+    memcpy(&sample, text.ptr + at, sizeof sample);
+    return sample;
+}
+
+/* A Bloom filter with two bits for each sample. */
+struct samples {
+    uint64_t words[(1 << SAMPLE_HASH_BITS) / 64];
+};
+
+static inline uint32_t hash_sample(uint32_t sample, bool is_second) {
+    return sample * (is_second ? 0x85ebca6bU : 0x9e3779b1U) >> (32 - SAMPLE_HASH_BITS);
+}
+
+static void add_bit(struct samples *samples, uint32_t hash) {
+    samples->words[hash / 64] |= 1ULL << hash % 64;
+}
+
+static inline bool has_bit(const struct samples *samples, uint32_t hash) {
+    return samples->words[hash / 64] >> hash % 64 & 1;
+}
+
+/* Whether one of the needles starts at that place, or less than a stride before it. */
+static bool starts_near(const struct str *needles, size_t count, struct str text, size_t at,
+                        size_t stride) {
+    uint32_t sample = sample_at(text, at);
+    for (size_t i = 0; i < count; i++)
+        for (size_t offset = 0; offset < MIN(stride, at + 1); offset++)
+            if (sample_at(needles[i], offset) == sample &&
+                str_starts(str_skip(text, at - offset), needles[i]))
+                return true;
+    return false;
+}
+
+/* A long text is searched for all needles at once, by samples so close that one falls wholly inside
+ * any needle that it holds. False: it holds none. */
+static bool may_hold(const struct str *needles, size_t count, struct str text) {
+    if (text.len < SAMPLED_TEXT_MIN) return true;
+    size_t stride = SAMPLE_STRIDE_MAX;
+    for (size_t i = 0; i < count; i++) {
+        if (needles[i].len < SAMPLE_STRIDE_MIN + SAMPLE_SIZE) return true;
+        stride = MIN(stride, needles[i].len - SAMPLE_SIZE + 1);
+    }
+    struct samples known = {0};
+    for (size_t i = 0; i < count; i++) {
+        for (size_t offset = 0; offset < stride; offset++) {
+            add_bit(&known, hash_sample(sample_at(needles[i], offset), false));
+            add_bit(&known, hash_sample(sample_at(needles[i], offset), true));
+        }
+    }
+    bool holds = false;
+    for (size_t at = 0; !holds && at + SAMPLE_SIZE <= text.len; at += stride)
+        holds = has_bit(&known, hash_sample(sample_at(text, at), false)) &&
+                has_bit(&known, hash_sample(sample_at(text, at), true)) &&
+                starts_near(needles, count, text, at, stride);
+    explicit_bzero(&known, sizeof known);
+    return holds;
 }
 
 size_t needle_overlap(struct str text, struct str needle) {
@@ -83,6 +157,7 @@ static bool mask_each(struct cursor cursor, char *text, struct str plain, struct
 
 static void find_tail(struct cursor cursor, struct str plain, const struct str *needles,
                       size_t count, struct echoes *echoes) {
+    if (echoes->is_whole) return;
     size_t tail = 0, held = 0, longest = 0;
     for (size_t i = 0; i < count; i++) {
         size_t len = needle_overlap(plain, needles[i]);
@@ -107,7 +182,8 @@ bool needles_mask(const struct str *needles, size_t count, char *text, size_t le
                   struct echoes *echoes) {
     /* As it stands too, since a "%" or "\" before an echo can swallow its first bytes. */
     struct cursor cursor = {{text, len}};
-    for (size_t i = 0; i < count; i++)
+    size_t sought = may_hold(needles, count, cursor.text) ? count : 0;
+    for (size_t i = 0; i < sought; i++)
         echoes->was_found |= mask_each(cursor, text, cursor.text, needles[i]);
     find_tail(cursor, cursor.text, needles, count, echoes);
     cursor.is_escaped = str_has(cursor.text, '%') || str_has(cursor.text, '\\');
@@ -115,7 +191,8 @@ bool needles_mask(const struct str *needles, size_t count, char *text, size_t le
     char *copy = malloc(len + UNESCAPE_HELD_MAX);
     if (!copy) return false;
     struct str plain = unescape_all(cursor.text, copy);
-    for (size_t i = 0; i < count; i++) {
+    sought = may_hold(needles, count, plain) ? count : 0;
+    for (size_t i = 0; i < sought; i++) {
         if (!mask_each(cursor, text, plain, needles[i])) continue;
         echoes->was_found = true;
         plain = unescape_all(cursor.text, copy);

@@ -20,6 +20,7 @@ size_t needle_overlap(struct str text, struct str needle);
 /* What needles_mask has learned. Each call only adds to it. */
 struct echoes {
     bool is_stream; /* Set by the caller: a few bytes that start a needle need not wait. */
+    bool is_whole;  /* Likewise: nothing follows, so `tail` and `held` stay 0. */
     bool was_found;
     size_t tail; /* So much of the text's end must be searched again with what follows, */
     size_t held; /* and so much must wait for that. */

@@ -158,9 +158,14 @@ AVX2 static size_t decode_short_runs(struct str text, size_t at, char **out) {
     return MAX(at, done);
 }
 
+/* Each "%" or backslash before a byte that can continue an escape: one of "%/ in row 2x, a digit in
+ * 3x, a hexadecimal letter in 4x or 6x, the backslash in 5x, n in 6x, or one of rtux in 7x. */
 AVX2 static inline uint64_t opener_bits(const char *at) {
-    __m256i bytes = load(at);
-    return bits(equal(bytes, '\\') | equal(bytes, '%'));
+    static const uint8_t rows[16] = {0, 0, 1, 2, 4, 8, 16, 32};
+    static const uint8_t columns[16] = {2, 22, 55, 22, 54, 55, 22, 2, 34, 2, 0, 0, 8, 0, 16, 1};
+    __m256i bytes = load(at), next = load(at + 1);
+    __m256i ends = equal(look_up(rows, high_halves(next)) & look_up(columns, low_halves(next)), 0);
+    return bits(_mm256_andnot_si256(ends, equal(bytes, '\\') | equal(bytes, '%')));
 }
 
 AVX2 static inline void copy_wide(char *to, const char *from) {

@@ -3,6 +3,7 @@
 
 #include "base/encoding.h"
 #include "scan/base64_runs.h"
+#include "scan/needle.h"
 #include "scan/scanner.h"
 #include "scan/unescape.h"
 #include "support.h"
@@ -100,10 +101,48 @@ TEST(each_byte_is_a_digit_for_both_or_for_neither) {
     }
 }
 
+TEST(each_pair_of_bytes_is_an_escape_for_both_or_for_neither) {
+    char text[256], with[sizeof text + UNESCAPE_HELD_MAX], without[sizeof with];
+    for (int pair = 0; pair < 512; pair++) {
+        memset(text, '0', sizeof text);
+        text[10] = pair < 256 ? '%' : '\\';
+        text[11] = (char)pair;
+        simd_allow(true);
+        size_t len = unescape(&(struct unescaper){0}, (struct str){text, sizeof text}, with);
+        simd_allow(false);
+        check(len == unescape(&(struct unescaper){0}, (struct str){text, sizeof text}, without) &&
+                  memcmp(with, without, len) == 0,
+              "pair %d", pair);
+    }
+}
+
+/* A long text is only sampled, and a text's last places are tried apart from the others. */
+TEST(an_echo_is_masked_at_every_place_of_a_short_or_long_text) {
+    static const size_t sizes[] = {100, 4 * KIB + 50};
+    const struct str needles[] = {STR(MIX MIX), STR(HELD)};
+    const struct str forms[] = {STR(MIX MIX), STR(HELD), STR("held%20secret\\/with+odd")};
+    char text[5 * KIB];
+    simd_allow(true);
+    EACH (size, sizes) {
+        EACH (form, forms) {
+            for (size_t at = 0; at + form->len <= *size; at++) {
+                struct echoes echoes = {.is_whole = true};
+                memset(text, '.', *size);
+                memcpy(text + at, form->ptr, form->len);
+                text[*size] = '\0';
+                assert_true(needles_mask(needles, COUNT(needles), text, *size, &echoes));
+                check(strspn(text + at, "*") == form->len, "%s at %zu", form->ptr, at);
+            }
+        }
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         IN_FOLDER(the_same_is_decoded_and_found_with_and_without),
         IN_FOLDER(each_byte_is_a_digit_for_both_or_for_neither),
+        IN_FOLDER(each_pair_of_bytes_is_an_escape_for_both_or_for_neither),
+        IN_FOLDER(an_echo_is_masked_at_every_place_of_a_short_or_long_text),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

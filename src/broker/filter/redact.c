@@ -57,8 +57,8 @@ bool redact_narrow_offers(struct http_head *request) {
 }
 
 /* Writes over each echo. The text is always in memory that the reply owns. */
-static struct echoes mask(struct redact *self, struct str text) {
-    struct echoes echoes = {self->is_stream};
+static struct echoes mask(struct redact *self, struct str text, bool is_whole) {
+    struct echoes echoes = {self->is_stream, is_whole};
     for (size_t i = 0; text.len && i < self->count; i++) {
         const struct secret_version *version = self->versions[i];
         self->lacks_memory |= !needles_mask(version->encodings, version->encoding_count,
@@ -70,7 +70,7 @@ static struct echoes mask(struct redact *self, struct str text) {
 }
 
 static void mask_whole(struct redact *self, struct str text) {
-    if (text.len >= SECRET_DISTINCT_MIN) mask(self, text);
+    if (text.len >= SECRET_DISTINCT_MIN) mask(self, text, true);
 }
 
 static void mask_fields(struct redact *self, struct http_head *head) {
@@ -154,8 +154,8 @@ static bool decode(struct redact *self, struct queue *in) {
 static void release(struct redact *self, bool is_last) {
     struct queue *out = &self->filter.out.body;
     struct str text = queue_view(&self->window);
-    struct echoes echoes = mask(self, text);
-    size_t tail = is_last ? 0 : echoes.tail, held = is_last ? 0 : echoes.held;
+    struct echoes echoes = mask(self, text, is_last);
+    size_t tail = echoes.tail, held = echoes.held;
     if (self->lacks_memory) return;
     if (self->mode == REDACT_WATCH) {
         if (!held && !self->has_more && !self->has_found && queue_len(&self->withheld))
