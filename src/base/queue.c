@@ -61,7 +61,7 @@ void queue_commit(struct queue *queue, size_t len) {
     if (queue->start == queue->end) release(queue);
 }
 
-void queue_add(struct queue *queue, struct str s) {
+void queue_add_slowly(struct queue *queue, struct str s) {
     size_t room;
     char *at = s.len ? queue_reserve(queue, s.len, &room) : NULL;
     if (!at) return;

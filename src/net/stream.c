@@ -14,6 +14,8 @@
 
 #define READ_MIN (4 * KIB)
 #define BULK_READ (32 * KIB)
+/* With its framing and TLS's, so much fits in one packet on loopback. */
+#define READ_MAX (QUEUE_BLOCK - 256)
 
 static void on_ready(struct watch *watch, uint32_t events) {
     struct stream *stream = CONTAINER_OF(watch, struct stream, watch);
@@ -99,7 +101,8 @@ static ssize_t socket_read(struct stream *stream, char *to, size_t room) {
 
 static size_t socket_write(struct stream *stream, struct str bytes) {
     if (!stream->writable || stream->broken) return 0;
-    return note_write(stream, send(stream->fd, bytes.ptr, bytes.len, MSG_NOSIGNAL));
+    int flags = MSG_NOSIGNAL | (stream->has_next_record ? MSG_MORE : 0);
+    return note_write(stream, send(stream->fd, bytes.ptr, bytes.len, flags));
 }
 
 static bool tls_waits(const SSL *tls, int result) {
@@ -135,8 +138,18 @@ static bool is_inner(const struct stream *stream, const BIO *bio) {
     return stream->outer && bio == SSL_get_rbio(stream->tls);
 }
 
+/* OpenSSL reads one record at a time. With a larger buffer, it moves the rest after each. */
+static void read_ahead(struct stream *stream) {
+    size_t room;
+    char *to = queue_reserve(&stream->early, READ_MIN, &room);
+    ssize_t len = to ? socket_read(stream, to, room) : -1;
+    if (to) queue_commit(&stream->early, len > 0 ? (size_t)len : 0);
+}
+
 static int bio_read(BIO *bio, char *to, int room) {
     struct stream *stream = BIO_get_data(bio);
+    if (stream->is_bulk && stream->readable && !stream->outer && !queue_len(&stream->early))
+        read_ahead(stream);
     struct str early = str_first(queue_view(&stream->early), (size_t)room);
     BIO_clear_retry_flags(bio);
     if (early.len) {
@@ -225,6 +238,7 @@ static size_t tls_read(struct stream *stream, char *to, size_t room) {
         }
         total += (size_t)len;
     } while (total < room && (stream->readable || tls_has_input(stream)));
+    stream->is_bulk = total >= BULK_READ;
     return total;
 }
 
@@ -240,7 +254,8 @@ bool stream_fill(struct stream *stream) {
     size_t room;
     char *to = queue_reserve(&stream->in, READ_MIN, &room);
     if (!to) return end_input(stream, true);
-    size_t len = (stream->tls ? tls_read : plain_read)(stream, to, MIN(room, queue_block()));
+    room = MIN(room, MIN(queue_block(), READ_MAX));
+    size_t len = (stream->tls ? tls_read : plain_read)(stream, to, room);
     queue_commit(&stream->in, len);
     stream->received += len;
     return len || stream->ended;
@@ -250,7 +265,9 @@ static size_t write_some(struct stream *stream) {
     size_t len;
     if (queue_len(&stream->out)) {
         struct str bytes = queue_view(&stream->out);
+        stream->has_next_record = stream->tls && bytes.len > SSL3_RT_MAX_PLAIN_LENGTH;
         len = stream->tls ? tls_write_to(stream, stream->tls, bytes) : socket_write(stream, bytes);
+        stream->has_next_record = false;
         queue_drop(&stream->out, len);
     } else {
         len = note_write(stream, splice(stream->pipe->out, NULL, stream->fd, NULL, stream->piped,

@@ -26,6 +26,7 @@ struct stream {
 
     /* The rest is private. */
     bool readable, is_bulk;
+    bool has_next_record; /* Another TLS record follows at once, and may share the packet. */
     SSL *tls;
     SSL *outer;         /* The TLS to or from a proxy, once `tls` runs inside it. */
     struct queue early; /* What was read before TLS began. */

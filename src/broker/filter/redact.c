@@ -174,7 +174,7 @@ static void release(struct redact *self, bool is_last) {
 static enum filter_state pump(struct filter *filter, struct message *in) {
     struct redact *self = CONTAINER_OF(filter, struct redact, filter);
     size_t len = MIN(queue_len(&in->body), QUEUE_BLOCK);
-    if (filter->out.ended || !message_room(&filter->out) || !(len || self->has_more || in->ended))
+    if (filter->out.ended || queue_len(&filter->out.body) || !(len || self->has_more || in->ended))
         return FILTER_PASSES;
     if (self->mode == REDACT_PLAIN) {
         if (len) queue_move(&self->window, &in->body, len);

@@ -67,7 +67,7 @@ bool http1_send_body(struct http1_output *output, struct message *message, struc
     if (output->done) return false;
     bool chunked = output->framing == FRAMING_CHUNKED;
     size_t room = stream_room(stream), overhead = chunked ? 16 : 0;
-    size_t len = MIN(queue_len(&message->body), room - MIN(room, overhead));
+    size_t len = queue_movable(&stream->out, &message->body, room - MIN(room, overhead));
     if (len) {
         replay_keep(output->replay, str_first(queue_view(&message->body), len));
         if (chunked) {

@@ -11,7 +11,7 @@ void message_move_end(struct message *to, struct message *from) {
 }
 
 size_t message_move(struct message *to, struct message *from, size_t max) {
-    size_t len = MIN(MIN(queue_len(&from->body), message_room(to)), max);
+    size_t len = MIN(queue_movable(&to->body, &from->body, message_room(to)), max);
     if (len) queue_move(&to->body, &from->body, len);
     to->bytes += len;
     message_move_end(to, from);
