@@ -254,8 +254,8 @@ bool broker_link_fork(struct broker_link *link, const struct broker_plan *plan, 
 }
 
 bool broker_link_open(struct broker_link *link, struct run_monitor *monitor,
-                      struct run_logins *logins, struct network_sockets *sockets,
-                      struct error *err) {
+                      struct run_logins *logins, struct sandbox *sandbox, struct error *err) {
+    struct network_sockets *sockets = &sandbox->sockets;
     link->monitor = monitor;
     link->logins = logins;
     list_init(&link->questions);
@@ -263,7 +263,9 @@ bool broker_link_open(struct broker_link *link, struct run_monitor *monitor,
     if ((link->wakeup = wakeup_open()) < 0) return error_sys(err, errno, "cannot start the broker");
     link->has_thread = thread_start(&link->thread, "broker-link", attend, link, err);
     if (!link->has_thread) return false;
-    bool is_sent = true;
+    link->awaits_confirmation = monitor->layout->has_ca;
+    bool is_sent = !monitor->layout->has_ca ||
+                   tell(link, TO_BROKER_OWN_FOLDER, 0, STR(""), sandbox->own_folder);
     for (size_t i = 0; i < sockets->count; i++) {
         struct network_socket *each = &sockets->items[i];
         is_sent = is_sent && tell(link, TO_BROKER_LISTENER, each->role, STR(""), each->fd);
@@ -275,18 +277,21 @@ bool broker_link_open(struct broker_link *link, struct run_monitor *monitor,
            error_set(err, "the broker ended as it started; see `postern doctor`");
 }
 
-bool broker_link_change(struct broker_link *link, enum launcher_verb verb, uint64_t number,
-                        struct str body, int fd, struct error *err) {
-    link->awaits_confirmation = true;
-    bool is_sent = tell(link, verb, number, body, fd);
+bool broker_link_await(struct broker_link *link, struct error *err) {
     pthread_mutex_lock(&link->lock);
-    for (int waited_s = 0;
-         is_sent && link->awaits_confirmation && !link->has_failed && waited_s < PATIENCE_S;
+    for (int waited_s = 0; link->awaits_confirmation && !link->has_failed && waited_s < PATIENCE_S;
          waited_s++)
         thread_wait_for(&link->confirmed, &link->lock, SECOND_MS);
     pthread_mutex_unlock(&link->lock);
     if (link->awaits_confirmation) give_up(link);
     return broker_link_is_up(link, err);
+}
+
+bool broker_link_change(struct broker_link *link, enum launcher_verb verb, uint64_t number,
+                        struct str body, int fd, struct error *err) {
+    link->awaits_confirmation = true;
+    if (!tell(link, verb, number, body, fd)) give_up(link);
+    return broker_link_await(link, err);
 }
 
 bool broker_link_is_up(const struct broker_link *link, struct error *err) {

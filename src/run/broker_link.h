@@ -40,8 +40,10 @@ MUST_USE bool broker_link_fork(struct broker_link *link, const struct broker_pla
                                struct error *err);
 /* Hands over the sandbox's sockets, which it closes here, and the recorder's first journal. */
 MUST_USE bool broker_link_open(struct broker_link *link, struct run_monitor *monitor,
-                               struct run_logins *logins, struct network_sockets *sockets,
+                               struct run_logins *logins, struct sandbox *sandbox,
                                struct error *err);
+/* Waits until the broker has put its CA in the sandbox. Call it before the command starts. */
+MUST_USE bool broker_link_await(struct broker_link *link, struct error *err);
 /* Sends one of the changes that the broker confirms, and waits for that. fd may be -1. A broker
  * that cannot take it has failed. One thread at a time may call this. */
 MUST_USE bool broker_link_change(struct broker_link *link, enum launcher_verb verb, uint64_t number,

@@ -8,6 +8,7 @@
 
 /* What the launcher sends, with its number and its body. */
 enum launcher_verb {
+    TO_BROKER_OWN_FOLDER,       /* The folder, to put the CA in. The broker confirms that. */
     TO_BROKER_LISTENER,         /* An enum socket_role, and the socket. */
     TO_BROKER_JOURNAL,          /* Its size, and the file. All listeners have come. */
     TO_BROKER_ANSWER,           /* A question's number; a struct relayed_answer, and any pins. */

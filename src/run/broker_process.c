@@ -27,6 +27,7 @@
 #include "run/broker_outbox.h"
 #include "run/broker_questions.h"
 #include "run/generations.h"
+#include "run/trust.h"
 #include "sandbox/linux/network.h"
 
 #define TIDY_MS 1000
@@ -36,6 +37,8 @@ struct process {
     const struct broker_plan *plan;
     const struct config *config;
     struct broker broker;
+    struct ca ca;
+    struct trust trust;
     struct address_book address_book;
     struct run_generations generations;
     struct overrides overrides;
@@ -113,6 +116,23 @@ static bool ask_for_secret(void *context, const struct secret *secret) {
     return false;
 }
 
+static bool prepare(struct process *process, int errors) {
+    const struct layout *layout = process->plan->layout;
+    if (!drop_descriptors(process->plan, process->channel, errors) ||
+        (process->wakeup = wakeup_open()) < 0)
+        return error_sys(&process->err, errno, "cannot start the broker");
+    broker_outbox_open(process->channel, process->wakeup);
+    return !layout->has_ca || (ca_create(&process->ca, PACKAGE_NAME " run", &process->err) &&
+                               trust_make(&process->trust, layout, &process->ca, &process->err));
+}
+
+/* The folder is closed again before the broker starts. */
+static bool give_trust(struct process *process, int fd) {
+    AUTO(fd_close) int own_folder = fd;
+    return trust_give(&process->trust, own_folder, &process->err) &&
+           broker_outbox_send(FROM_BROKER_APPLIED, 0, STR(""));
+}
+
 static bool confine(struct process *process) {
     struct error ignored; /* Each connection that needs TLS reports it. */
     /* These are the user's files, which are about to be out of reach. */
@@ -135,13 +155,11 @@ static bool start(struct process *process) {
     broker->on_traffic = on_traffic;
     broker->address_book = &process->address_book;
     address_book_init(&process->address_book);
-    run_generations_begin(&process->generations, plan->launch, broker, plan->ca, plan->subject);
-    tls_trust(process->generations.tls, plan->more_roots);
+    run_generations_begin(&process->generations, plan->launch, broker, &process->ca, plan->subject);
+    tls_trust(process->generations.tls, buf_view(&process->trust.parent));
     struct listener late = host_ports_listener();
     process->host_port_set = late.fd;
     if (late.fd >= 0) ARENA_PUSH(&process->arena, &broker->listeners, late);
-    broker_outbox_open(process->channel, process->wakeup = wakeup_open());
-    if (process->wakeup < 0) return error_sys(&process->err, errno, "cannot start the broker");
     broker_questions_relay();
     secrets_keep_in_forks(&process->config->secrets, false);
     secrets_relay(&(struct secret_relay){(void *)&process->config->secrets, ask_for_secret});
@@ -211,6 +229,7 @@ static bool change(struct process *process, const struct broker_message *message
 static bool obey(struct process *process, const struct broker_message *message, int fd) {
     uint64_t number = message->head.number;
     switch ((enum launcher_verb)message->head.verb) {
+    case TO_BROKER_OWN_FOLDER: return give_trust(process, fd);
     case TO_BROKER_LISTENER: add_listener(process, (enum socket_role)number, fd); return true;
     case TO_BROKER_JOURNAL:
         process->journal = fd;
@@ -263,7 +282,7 @@ static bool await(struct process *process, struct pollfd own[2], bool listens, i
 }
 
 static bool take_turn(struct process *process, int timeout_ms) {
-    bool is_flushed = !process->started_ms || broker_outbox_flush();
+    bool is_flushed = broker_outbox_flush();
     struct pollfd own[] = {{process->channel, is_flushed ? POLLIN : POLLIN | POLLOUT},
                            {process->wakeup, POLLIN}};
     if (await(process, own, !process->started_ms && process->journal >= 0, timeout_ms) &&
@@ -296,6 +315,8 @@ static void stop(struct process *process) {
     recorder_stop(process->broker.recorder);
     run_generations_end(&process->generations);
     address_book_free(&process->address_book);
+    trust_free(&process->trust);
+    ca_free(&process->ca);
 }
 
 _Noreturn void broker_process_run(const struct broker_plan *plan, int channel, int errors) {
@@ -309,9 +330,7 @@ _Noreturn void broker_process_run(const struct broker_plan *plan, int channel, i
     block_signals();
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     prctl(PR_SET_NAME, PACKAGE_NAME "-broker");
-    if (!(drop_descriptors(plan, channel, errors) ||
-          error_sys(&process.err, errno, "cannot start the broker")) ||
-        !serve(&process)) {
+    if (!prepare(&process, errors) || !serve(&process)) {
         log_line("%s", process.err.text);
         _exit(EXIT_FAILURE);
     }

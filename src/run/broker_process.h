@@ -1,10 +1,12 @@
-/* The process in which a run's broker serves. It is a copy of the launcher that keeps the config,
- * the secrets and the CA. Until the run first uses the network it only waits, so a short run does
- * not pay for it. It confines itself before it reads a byte from the sandbox. */
+/* The process in which a run's broker serves. It is a copy of the launcher that keeps the config
+ * and the secrets. It makes the run's CA while the sandbox is set up. Then it only waits until the
+ * run first uses the network, so a short run does not pay for the rest. It confines itself before
+ * it reads a byte from the sandbox. */
 #pragma once
 
 #include "broker/core/broker.h"
 #include "run/launch.h"
+#include "sandbox/plan/layout.h"
 
 struct broker_plan {
     const struct launch *launch;
@@ -16,8 +18,7 @@ struct broker_plan {
         size_t count;
     } kept;
     const char *subject;
-    const struct ca *ca;
-    struct str more_roots; /* As for tls_trust. */
+    const struct layout *layout;
 };
 
 /* Call it right after the fork. `errors` becomes its stderr. */

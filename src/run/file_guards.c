@@ -18,10 +18,9 @@
 /* What a shell takes as it is. */
 #define PLAIN_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-+"
 
-bool file_guards_open(struct file_guards *guards, struct layout *layout) {
+void file_guards_open(struct file_guards *guards, struct layout *layout) {
     guards->layout = layout;
     guards->home_layer = home_layer_open(layout);
-    return true;
 }
 
 static bool keep_for_undo(void *context, const char *path) {

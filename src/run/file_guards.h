@@ -32,8 +32,8 @@ struct file_guards {
 #define FILE_GUARDS_NONE \
     { .home_layer = -1, .telling = PTHREAD_MUTEX_INITIALIZER }
 
-/* Call it between layout_make and sandbox_start. Always true. */
-bool file_guards_open(struct file_guards *guards, struct layout *layout);
+/* Call it between layout_make and sandbox_start. */
+void file_guards_open(struct file_guards *guards, struct layout *layout);
 /* Call it between sandbox_prepare and sandbox_go. */
 MUST_USE bool file_guards_begin(struct file_guards *guards, const struct sandbox *sandbox,
                                 struct run_monitor *monitor, struct error *err);

@@ -36,7 +36,6 @@
 #include "run/sandbox_setup.h"
 #include "run/sign_in.h"
 #include "run/ssh_agent.h"
-#include "run/trust.h"
 #include "sandbox/linux/job.h"
 #include "sandbox/plan/environment.h"
 #include "secret/mask.h"
@@ -63,7 +62,6 @@ struct run {
     struct job job;
     struct resources resources;
     struct run_live live;
-    struct trust trust;
     struct output_redaction redaction;
     struct mcp_relay mcp;
 };
@@ -109,18 +107,13 @@ static bool fork_broker(struct run *run) {
     mask_text(&config->secrets, str_of(launch->subject), run->subject, sizeof run->subject - 1);
     remotes_read(launch);
     git_login_gather(run->git_logins, launch);
-    if (run->setup.layout.has_ca &&
-        !(ca_create(&run->service.ca, PACKAGE_NAME " run", run->err) &&
-          trust_make(&run->trust, &run->setup.layout, &run->service.ca, run->err)))
-        return false;
     signal(SIGPIPE, SIG_IGN);
     broker_raise_file_limit();
     struct broker_plan plan = {
         .launch = launch,
         .broker = {.worker_count = 1, .source = launch->source, .run = run->id},
         .subject = run->subject,
-        .ca = &run->service.ca,
-        .more_roots = buf_view(&run->trust.parent)};
+        .layout = &run->setup.layout};
     return mcp_relay_plan(&run->mcp, &plan, launch->arena, run->err) &&
            broker_link_fork(&run->broker, &plan, run->err);
 }
@@ -178,11 +171,9 @@ static bool connect_parts(struct run *run) {
         log_line("%s, so only programs that use the proxy variables have a network; see `postern "
                  "doctor`",
                  run->sandbox.no_capture);
-    return (!run->setup.layout.has_ca || trust_give(&run->trust, &run->sandbox, run->err)) &&
-           mcp_relay_start(&run->mcp, run->err) &&
+    return mcp_relay_start(&run->mcp, run->err) &&
            run_logins_begin(&run->logins, &run->sandbox, &run->monitor, run->err) &&
-           broker_link_open(&run->broker, &run->monitor, &run->logins, &run->sandbox.sockets,
-                            run->err) &&
+           broker_link_open(&run->broker, &run->monitor, &run->logins, &run->sandbox, run->err) &&
            supervise(run);
 }
 
@@ -208,6 +199,7 @@ static bool see_through(struct run *run) {
            output_redaction_start(&run->redaction,
                                   launch->masks_output ? &launch->config->secrets : NULL,
                                   launch->max_output, run->err) &&
+           broker_link_await(&run->broker, run->err) &&
            sandbox_go(&run->sandbox, &environment, run->err) &&
            job_wait(&run->job, &run->sandbox, launch->timeout_ms, &run->live.attendant, run->err) &&
            broker_link_is_up(&run->broker, run->err);
@@ -304,9 +296,10 @@ static int attempt(struct run *run) {
     const struct launch *launch = run->launch;
     run->git_logins = git_login_prepare(run->launch);
     run_live_watch(&run->live, launch);
+    bool is_planned = sandbox_check(run->err) && sandbox_setup_make(&run->setup, launch, run->err);
+    if (is_planned) file_guards_open(&run->guards, &run->setup.layout);
     bool has_started =
-        sandbox_check(run->err) && sandbox_setup_make(&run->setup, launch, run->err) &&
-        file_guards_open(&run->guards, &run->setup.layout) && start_companions(run) &&
+        is_planned && start_companions(run) &&
         (!(launch->masks_output || launch->max_output) ||
          output_redaction_open(&run->redaction, run->setup.spec.streams, run->err)) &&
         (!launch->mcp_name ||
@@ -364,12 +357,11 @@ int launch_run(struct launch *launch) {
     if (!has_stopped) _exit(status); /* The journals are complete, and outlive the process. */
     run_live_close(&run.live);
     run_logins_end(&run.logins);
-    broker_link_close(&run.broker);
     service_close(&run.service);
     ephemeral_end(&run.ephemeral);
-    trust_free(&run.trust);
     thinning_free(&run.monitor.thinning);
     file_guards_close(&run.guards);
+    broker_link_close(&run.broker); /* These two wait for a process to go, so they come last. */
     sandbox_close(&run.sandbox);
     if (run.job.was_interrupted) job_pass_interrupt();
     return status;

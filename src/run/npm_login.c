@@ -54,5 +54,5 @@ bool npm_login_give(const struct profile *profile, const struct layout *layout,
     if (!text.len) return true;
     add_global_config(&text, take_global_config(environment, arena), layout, arena);
     ARENA_PUSH(arena, environment, VARIABLE OWN_FOLDER "/" OWN_NPMRC);
-    return sandbox_give(sandbox, OWN_NPMRC, buf_view(&text), err);
+    return sandbox_give(sandbox->own_folder, OWN_NPMRC, buf_view(&text), err);
 }

@@ -99,11 +99,11 @@ bool trust_make(struct trust *trust, const struct layout *layout, const struct c
            error_set(err, "cannot make the bundle of roots");
 }
 
-bool trust_give(const struct trust *trust, const struct sandbox *sandbox, struct error *err) {
-    return sandbox_give(sandbox, OWN_CA, buf_view(&trust->extra), err) &&
-           sandbox_give(sandbox, OWN_JAVA_STORE, buf_view(&trust->java), err) &&
-           sandbox_give(sandbox, OWN_NSS_STORE, buf_view(&trust->nss), err) &&
-           sandbox_give(sandbox, OWN_BUNDLE, buf_view(&trust->bundle), err);
+bool trust_give(const struct trust *trust, int own_folder, struct error *err) {
+    return sandbox_give(own_folder, OWN_CA, buf_view(&trust->extra), err) &&
+           sandbox_give(own_folder, OWN_JAVA_STORE, buf_view(&trust->java), err) &&
+           sandbox_give(own_folder, OWN_NSS_STORE, buf_view(&trust->nss), err) &&
+           sandbox_give(own_folder, OWN_BUNDLE, buf_view(&trust->bundle), err);
 }
 
 void trust_free(struct trust *trust) {

@@ -13,6 +13,5 @@ struct trust {
 
 MUST_USE bool trust_make(struct trust *trust, const struct layout *layout, const struct ca *ca,
                          struct error *err);
-MUST_USE bool trust_give(const struct trust *trust, const struct sandbox *sandbox,
-                         struct error *err);
+MUST_USE bool trust_give(const struct trust *trust, int own_folder, struct error *err);
 void trust_free(struct trust *trust);

@@ -37,16 +37,28 @@ static bool add_extension(X509 *certificate, X509 *issuer, int id, const char *v
     return added;
 }
 
-/* What every certificate has. Strict verifiers want both key identifiers. */
-static bool fill(X509 *certificate, X509 *issuer, const char *name, EVP_PKEY *key, int days) {
-    return certificate && X509_set_version(certificate, X509_VERSION_3) &&
-           set_serial(certificate) &&
+/* For a key of ca_new_key's. X509_set_pubkey would first set up OpenSSL's encoders and decoders,
+ * which is a quarter of the time that a run's CA takes. Such a certificate can be written and can
+ * issue others, but cannot itself be used in a handshake. */
+static bool set_public_point(X509 *certificate, EVP_PKEY *key) {
+    unsigned char *point = NULL;
+    size_t len = EVP_PKEY_get1_encoded_public_key(key, &point);
+    if (len && X509_PUBKEY_set0_param(X509_get_X509_PUBKEY(certificate),
+                                      OBJ_nid2obj(NID_X9_62_id_ecPublicKey), V_ASN1_OBJECT,
+                                      OBJ_nid2obj(NID_X9_62_prime256v1), point, (int)len))
+        return true;
+    OPENSSL_free(point);
+    return false;
+}
+
+/* What every certificate has besides its key. Strict verifiers want both key identifiers. */
+static bool fill(X509 *certificate, X509 *issuer, const char *name, int days) {
+    return X509_set_version(certificate, X509_VERSION_3) && set_serial(certificate) &&
            X509_time_adj_ex(X509_getm_notBefore(certificate), -BACKDATED_DAYS, 0, NULL) &&
            X509_time_adj_ex(X509_getm_notAfter(certificate), days, 0, NULL) &&
            add_name(certificate, "O", PACKAGE_NAME) &&
            (strlen(name) > COMMON_NAME_MAX || add_name(certificate, "CN", name)) &&
            X509_set_issuer_name(certificate, X509_get_subject_name(issuer)) &&
-           X509_set_pubkey(certificate, key) &&
            add_extension(certificate, issuer, NID_subject_key_identifier, "hash") &&
            add_extension(certificate, issuer, NID_authority_key_identifier, "keyid,issuer");
 }
@@ -55,7 +67,7 @@ X509 *ca_mint(const struct ca *ca, const struct host *host, EVP_PKEY *key) {
     char alternative[HOST_MAX + 8];
     snprintf(alternative, sizeof alternative, "%s:%s", host->is_ip ? "IP" : "DNS", host->text);
     X509 *leaf = X509_new(), *issuer = ca->certificate;
-    if (fill(leaf, issuer, host->text, key, LEAF_DAYS) &&
+    if (leaf && X509_set_pubkey(leaf, key) && fill(leaf, issuer, host->text, LEAF_DAYS) &&
         add_extension(leaf, issuer, NID_basic_constraints, "critical,CA:FALSE") &&
         add_extension(leaf, issuer, NID_key_usage, "critical,digitalSignature") &&
         add_extension(leaf, issuer, NID_ext_key_usage, "serverAuth") &&
@@ -71,9 +83,12 @@ bool ca_create(struct ca *ca, const char *name, struct error *err) {
     char id[9], whole[COMMON_NAME_MAX + 1];
     hex_random(id, sizeof id); /* Trust stores tell roots apart by name. */
     snprintf(whole, sizeof whole, "%s %s", name, id);
-    if (!ca->key) ca->key = ca_new_key();
+    bool is_new = !ca->key;
+    if (is_new) ca->key = ca_new_key();
     X509 *root = ca->certificate = X509_new();
-    return (ca->key && fill(root, root, whole, ca->key, CA_DAYS) &&
+    return (ca->key && root &&
+            (is_new ? set_public_point(root, ca->key) : X509_set_pubkey(root, ca->key)) &&
+            fill(root, root, whole, CA_DAYS) &&
             add_extension(root, root, NID_basic_constraints, "critical,CA:TRUE,pathlen:0") &&
             add_extension(root, root, NID_key_usage, "critical,keyCertSign,cRLSign") &&
             X509_sign(root, ca->key, EVP_sha256())) ||

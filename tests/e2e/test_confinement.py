@@ -88,6 +88,7 @@ def test_a_runs_broker_reaches_no_file_program_or_process(anyone, origin, probe)
 
     held = {word for word in inside("holdings").split() if word.startswith(str(anyone.home))}
     assert [pathlib.Path(path).parent for path in held] == [anyone.state / "journal"]
+    assert "/" not in inside("holdings").split()  # The sandbox's folder, in which it put the CA.
     assert inside.end()[0] == 0
 
 
@@ -144,6 +145,13 @@ def test_a_broker_that_dies_ends_the_run(postern, probe):
     assert inside.run.wait() == 125
     assert "the broker has died" in inside.end()[1]
     assert pick(postern.json("runs"), "status") == [125]
+
+
+def test_the_command_does_not_start_without_a_ca(postern):
+    no_algorithms = postern.write(
+        "openssl.cnf", "openssl_conf=a\n[a]\nproviders=b\n[b]\nnull=c\n[c]\nactivate=1\n")
+    done = postern.sh("echo ran", env={"OPENSSL_CONF": str(no_algorithms)}, status=125)
+    assert done.stdout == "" and "cannot make a CA" in done.stderr
 
 
 def test_without_landlock_the_broker_says_so_and_serves(postern, origin):

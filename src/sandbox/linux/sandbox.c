@@ -106,10 +106,9 @@ bool sandbox_prepare(struct sandbox *sandbox, struct arena *arena, struct error 
     }
 }
 
-bool sandbox_give(const struct sandbox *sandbox, const char *name, struct str content,
-                  struct error *err) {
+bool sandbox_give(int own_folder, const char *name, struct str content, struct error *err) {
     AUTO(fd_close)
-    int fd = openat(sandbox->own_folder, name, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
+    int fd = openat(own_folder, name, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
     return (fd >= 0 && fd_write_all(fd, content)) ||
            error_sys(err, errno, "cannot write " OWN_FOLDER "/%s", name);
 }

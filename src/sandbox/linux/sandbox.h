@@ -49,9 +49,8 @@ MUST_USE bool sandbox_start(struct sandbox *sandbox, const struct sandbox_spec *
                             struct error *err);
 /* Waits until the command's process is confined. It has run nothing yet. */
 MUST_USE bool sandbox_prepare(struct sandbox *sandbox, struct arena *arena, struct error *err);
-/* Writes a file in OWN_FOLDER. */
-MUST_USE bool sandbox_give(const struct sandbox *sandbox, const char *name, struct str content,
-                           struct error *err);
+/* Writes a file in a sandbox's OWN_FOLDER. */
+MUST_USE bool sandbox_give(int own_folder, const char *name, struct str content, struct error *err);
 /* Lets the command run, with these "NAME=value" strings as its environment. */
 MUST_USE bool sandbox_go(const struct sandbox *sandbox, const struct strings *environment,
                          struct error *err);
