@@ -5,6 +5,7 @@
 
 #include <stdlib.h>
 
+#include "base/budget.h"
 #include "base/encoding.h"
 #include "base/sha256.h"
 #include "proto/websocket.h"
@@ -29,6 +30,7 @@
 struct layer {
     struct scanner *scanner;
     unsigned depth;
+    size_t held; /* Of the budget, for the layers right below. */
     struct unescaper unescaper;
     size_t len, next, used; /* Of the window: its text, the search's place, the most it held. */
 
@@ -84,6 +86,16 @@ static void note_unsearched(struct scanner *scanner) {
     note(scanner, (struct finding){.name = name, .is_too_large = true}, str_of(name));
 }
 
+static void note_no_memory(struct scanner *scanner) {
+    static const char name[] = "data that there is no memory to search at the moment";
+    note(scanner, (struct finding){.name = name, .is_too_large = true}, str_of(name));
+}
+
+/* After DECODING_NO_MEMORY. */
+static void note_undecoded(struct scanner *scanner) {
+    (scanner->credit < SLICE ? note_unsearched : note_no_memory)(scanner);
+}
+
 static void note_unreadable(struct scanner *scanner) {
     static const char name[] = "data in an encoding that is not searched";
     if (scanner->findings.count < FINDINGS_MAX)
@@ -136,11 +148,14 @@ static void layer_init(struct layer *layer, struct scanner *scanner, unsigned de
     layer->depth = depth;
 }
 
-/* Makes *slot if there is none yet. NULL: no memory. */
-static struct layer *layer_below(const struct layer *layer, struct layer **slot) {
+/* Makes *slot if there is none yet. NULL: no memory. Any long word may be base64, so the first
+ * layers need no room in the budget. */
+static struct layer *layer_below(struct layer *layer, struct layer **slot) {
     if (*slot) return *slot;
-    if ((*slot = malloc(sizeof **slot))) layer_init(*slot, layer->scanner, layer->depth + 1);
-    else note_unsearched(layer->scanner);
+    if (!layer->depth || budget_hold(BUDGET_STATE, &layer->held, layer->held + sizeof **slot))
+        *slot = malloc(sizeof **slot);
+    if (*slot) layer_init(*slot, layer->scanner, layer->depth + 1);
+    else note_no_memory(layer->scanner);
     return *slot;
 }
 
@@ -150,6 +165,7 @@ static void layer_clear(struct layer *layer) {
     layer_clear(layer->inflated);
     free(layer->decoded);
     free(layer->inflated);
+    budget_hold(BUDGET_STATE, &layer->held, 0);
     decoder_free(layer->decoder);
     explicit_bzero(layer->window, MIN(layer->used, sizeof layer->window));
 }
@@ -216,8 +232,8 @@ static struct str feed_decoder(struct layer *layer, struct str piece) {
     enum decoding result = decompress(layer->decoder, &rest, below);
     if (result == DECODING_GOES_ON) return rest;
     /* Programs hold zstd's magic number too, so a wide window alone is no cause for a question. */
-    if (result == DECODING_NO_MEMORY || (result == DECODING_WIDE_WINDOW && layer->is_declared))
-        note_unsearched(layer->scanner);
+    if (result == DECODING_NO_MEMORY) note_undecoded(layer->scanner);
+    else if (result == DECODING_WIDE_WINDOW && layer->is_declared) note_unsearched(layer->scanner);
     else if (result == DECODING_WIDE_WINDOW || result == DECODING_NO_LIBRARY)
         note_unreadable(layer->scanner);
     decoder_free(layer->decoder);
@@ -298,7 +314,7 @@ static void inflate_message(struct scanner *scanner, struct str piece) {
     if (!messages->decoder) messages->decoder = decoder_new(CODEC_DEFLATE);
     while (piece.len && messages->decoding <= DECODING_ENDED)
         messages->decoding = decompress(messages->decoder, &piece, &scanner->top);
-    if (messages->decoding == DECODING_NO_MEMORY) note_unsearched(scanner);
+    if (messages->decoding == DECODING_NO_MEMORY) note_undecoded(scanner);
     if (messages->decoding != DECODING_DAMAGED) return;
     note_unreadable(scanner);
     feed(&scanner->top, piece);
@@ -386,9 +402,12 @@ void scanner_ignore_case(struct scanner *scanner) { scanner->ignores_case = true
 
 static void expect(struct scanner *scanner, enum codec codec) {
     struct layer *layer = scanner->content;
-    if (scanner->coding_count++ >= CODINGS_MAX || !layer_below(layer, &layer->inflated) ||
-        !(layer->decoder = decoder_new(codec))) {
+    if (scanner->coding_count++ >= CODINGS_MAX) {
         note_unsearched(scanner);
+        return;
+    }
+    if (!layer_below(layer, &layer->inflated) || !(layer->decoder = decoder_new(codec))) {
+        note_no_memory(scanner);
         return;
     }
     layer->is_declared = true;
