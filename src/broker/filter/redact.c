@@ -187,6 +187,8 @@ static enum filter_state pump(struct filter *filter, struct message *in) {
         (self->has_found || queue_len(&self->withheld) > WITHHELD_MAX))
         return fail(self, REASON_CREDENTIAL_UNREDACTABLE,
                     "it is compressed unasked, and may hold the credential");
+    if (queue_len(&self->withheld) > QUEUE_BLOCK && budget_is_spent())
+        return fail(self, REASON_LIMIT_EXCEEDED, budget_spent);
     if (is_last && in->trailers) mask_fields(self, in->trailers);
     if (self->lacks_memory || self->window.failed || self->withheld.failed ||
         filter->out.body.failed)
