@@ -28,8 +28,8 @@
 #include "run/logins.h"
 #include "run/managed_start.h"
 #include "run/mcp_relay.h"
+#include "run/needed_roots.h"
 #include "run/npm_login.h"
-#include "run/npm_roots.h"
 #include "run/output_redaction.h"
 #include "run/remotes.h"
 #include "run/resources.h"
@@ -192,7 +192,8 @@ static bool see_through(struct run *run) {
         setup->layout.has_ca, setup->ssh_agent};
     plan.has_git_settings = setup->layout.has_git_settings;
     struct strings environment = environment_make(&plan, launch->arena);
-    return (!plan.has_ca || npm_roots_give(&launch->profile->network, &run->sandbox, run->err)) &&
+    return (!plan.has_ca ||
+            needed_roots_give(&launch->profile->network, &run->sandbox, run->err)) &&
            npm_login_give(launch->profile, &setup->layout, &run->sandbox, &environment, run->err) &&
            file_guards_begin(&run->guards, &run->sandbox, &run->monitor, run->err) &&
            take_sign_ins(run) && job_begin(&run->job, &run->sandbox, run->err) &&

@@ -9,7 +9,7 @@
 #include "policy/preview.h"
 #include "run/control.h"
 #include "run/generations.h"
-#include "run/npm_roots.h"
+#include "run/needed_roots.h"
 #include "run/sandbox_setup.h"
 #include "sandbox/linux/live.h"
 #include "sandbox/plan/layout_added.h"
@@ -45,7 +45,7 @@ static bool renew(struct run_live *live, enum launcher_verb verb, uint64_t numbe
     struct profile *profile = profile_derive(live->base, &live->overrides, &arena);
     live->monitor->run.grants_ssh = profile->network.grants_ssh;
     copy_ports(live, &live->host_ports, &profile->network.host_ports);
-    if (!npm_roots_give(&profile->network, live->sandbox, err)) log_line("%s", err->text);
+    if (!needed_roots_give(&profile->network, live->sandbox, err)) log_line("%s", err->text);
     profile_free(profile);
     return broker_link_change(live->broker, verb, number, body, -1, err);
 }

@@ -23,7 +23,7 @@ static const char of_other_proxies[] =
     "http_proxy https_proxy all_proxy no_proxy ftp_proxy npm_config_proxy npm_config_https_proxy "
     "yarn_http_proxy yarn_https_proxy pip_proxy cargo_http_proxy";
 static const char of_bundle[] =
-    "SSL_CERT_FILE CURL_CA_BUNDLE GIT_SSL_CAINFO REQUESTS_CA_BUNDLE PIP_CERT CARGO_HTTP_CAINFO "
+    "SSL_CERT_FILE CURL_CA_BUNDLE REQUESTS_CA_BUNDLE PIP_CERT CARGO_HTTP_CAINFO "
     "CONDA_SSL_VERIFY AWS_CA_BUNDLE GRPC_DEFAULT_SSL_ROOTS_FILE_PATH "
     "NIX_SSL_CERT_FILE HTTPLIB2_CA_CERTS";
 static const char of_caches[] = "XDG_CACHE_HOME GOCACHE GOMODCACHE npm_config_cache PIP_CACHE_DIR "
@@ -121,7 +121,7 @@ static void set_network(const struct environment_plan *plan, struct strings *var
     set_each(variables, arena, "AGENTVIS_BROWSER_PROXY_SERVER",
              arena_printf(arena, "http://127.0.0.1:%d", NETWORK_PROXY_PORT));
     set_each(variables, arena, "NPM_CONFIG_CAFILE", NULL);
-    set_each(variables, arena, "npm_config_cafile", OWN_FOLDER "/" OWN_NPM_ROOTS);
+    set_each(variables, arena, "GIT_SSL_CAINFO npm_config_cafile", OWN_FOLDER "/" OWN_NEEDED_ROOTS);
     set_each(variables, arena, of_bundle, OWN_FOLDER "/" OWN_BUNDLE);
     set_each(variables, arena, "NODE_EXTRA_CA_CERTS DENO_CERT", OWN_FOLDER "/" OWN_CA);
     for (size_t i = 0; i < plan->profile->credentials.count; i++) {

@@ -8,7 +8,7 @@
 /* The own files that are filled once the run's CA is made. */
 #define OWN_BUNDLE "bundle.pem"
 #define OWN_CA "ca.pem"
-#define OWN_NPM_ROOTS "npm.pem" /* A link to one of those two. */
+#define OWN_NEEDED_ROOTS "needed.pem" /* A link to one of those two. */
 #define OWN_JAVA_STORE "cacerts"
 #define OWN_NSS_STORE SPARE_FOLDER "/cert9.db"
 

@@ -1,4 +1,4 @@
-"""npm gets the system's roots only when it can need them, since they make it slow."""
+"""git and npm get the system's roots only when they can need them, as those are slow to parse."""
 
 import json
 
@@ -34,3 +34,12 @@ def test_npm_trusts_the_run_over_its_own_setting_and_a_host_that_is_exempted_lat
 def test_npm_trusts_a_host_that_is_reached_directly(postern, origin, ping):
     assert postern.sh(f"{ping} && {COUNT}", flags=["--direct", f"tcp://{origin.name}:443"]
                       ).stdout == "2\n"
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("network, count", [
+    ({}, 1), ({"no_inspect": "*"}, 2), ({"host_ports": [8443]}, 2)])
+def test_git_has_the_roots_that_the_rules_call_for(postern, site, network, count):
+    postern.configure(network=network)
+    script = f'git ls-remote {site.https("/public.git")} >&2 && grep -c "BEGIN C" $GIT_SSL_CAINFO'
+    assert postern.sh(script).stdout == f"{count}\n"
