@@ -11,6 +11,8 @@
 #include "sandbox/plan/home_layer.h"
 #include "sandbox/plan/known_paths.h"
 #include "sandbox/plan/layout_guards.h"
+#include "sandbox/plan/repository.h"
+#include "sandbox/plan/tracked.h"
 #include "secret/mask.h"
 #include "undo/keeper.h"
 
@@ -64,6 +66,31 @@ void file_guards_add(struct file_guards *guards, const struct layout *added) {
                (struct added_watch){added, persistence_check_snapshot(added)});
 }
 
+/* A checkout goes on although it cannot replace a hidden file, and the user's next `commit -a`
+ * would put the old version back. */
+static void report_hidden_tracked(struct file_guards *guards) {
+    const struct layout *layout = guards->layout;
+    if (!layout->hidden_tracked.count) return;
+    AUTO(tracked_close)
+    struct tracked tracked = {&guards->arena,
+                              repository_project(&guards->arena, layout->workspace)};
+    for (size_t i = 0, told = 0; i < layout->hidden_tracked.count && told < TOLD_MAX; i++) {
+        const char *path = layout->hidden_tracked.items[i];
+        struct strings ids = tracked_find(&tracked, path, 1).ids;
+        struct stat info;
+        if (!ids.count || strcmp(ids.items[0], layout->hidden_ids.items[i]) == 0 ||
+            lstat(path, &info) != 0 || time_is_later(info.st_ctim, guards->before.taken))
+            continue;
+        log_line("%s is hidden, so git could not bring it up to date; before you commit, compare "
+                 "the versions with `git diff`",
+                 path);
+        told++;
+    }
+    if (guards->has_refused_hidden)
+        log_line("to make git leave a hidden file alone, so that stash, merge and rebase work: git "
+                 "update-index --skip-worktree FILE");
+}
+
 void file_guards_end(struct file_guards *guards, const struct sandbox *sandbox,
                      struct run_monitor *monitor) {
     if (!monitor->guards) return;
@@ -72,6 +99,7 @@ void file_guards_end(struct file_guards *guards, const struct sandbox *sandbox,
     for (size_t i = 0; i < guards->added.count; i++)
         persistence_check_report(&guards->added.items[i].before, guards->added.items[i].layout,
                                  report_change, monitor);
+    report_hidden_tracked(guards);
     throwaway_report(&guards->throwaway, guards->layout, sandbox);
 }
 
@@ -83,6 +111,8 @@ void file_guards_close(struct file_guards *guards) {
 void file_guards_record_refusal(struct run_monitor *monitor, const char *path) {
     const struct layout *layout = monitor->layout;
     if (known_paths_is_incidental(path)) return;
+    if (strings_have(&layout->hidden_tracked, str_of(path)))
+        monitor->guards->has_refused_hidden = true;
     run_monitor_record(
         monitor, "files", verdict_block(REASON_PROTECTED_PATH, layout_rule_for(layout, path)),
         (struct record){.path = str_of(path), .object = str_of(layout_protected_by(layout, path))});

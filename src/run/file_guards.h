@@ -26,7 +26,8 @@ struct file_guards {
     struct throwaway_folders throwaway;
     struct file_mirror *mirror;
     pthread_mutex_t telling;
-    struct strings told; /* What git has changed. */
+    struct strings told;             /* What git has changed. */
+    _Atomic bool has_refused_hidden; /* A change to a hidden file that git tracks. */
     struct arena arena;
 };
 #define FILE_GUARDS_NONE \

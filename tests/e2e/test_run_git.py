@@ -42,3 +42,34 @@ def test_no_other_program_moves_those_folders(anyone):
     done = anyone.sh("""for attempt in 'mv .claude x' 'rm -r .vscode' 'unshare -Urm mv .vscode x'
         do sh -c "$attempt" && echo "$attempt"; done; true""")
     assert done.stdout == "" and (work / SETTINGS).exists() and not (work / "x").exists()
+
+
+def with_hidden_file(user):
+    """`theirs` changes another file than `main` does, and `rotated` the hidden one."""
+    user.write("work/.env", "old\n")
+    repository(user)
+    shell(user, f"""git checkout -qb theirs; echo >new; git add new; {GIT} commit -qm Theirs
+        git checkout -qb rotated main; echo new >.env; {GIT} commit -qam Rotated
+        git checkout -q main; echo two >file; {GIT} commit -qam Ours""")
+    user.configure(filesystem={"hide": ".env"})
+
+
+def test_a_stash_that_a_hidden_file_stops_loses_nothing_and_names_the_way_round(user):
+    with_hidden_file(user)
+    done = user.sh(f"echo three >file; {GIT} stash -q; git stash pop -q")
+    assert "git update-index --skip-worktree FILE" in done.stderr
+    assert shell(user, "git status -s; cat .env file") == " M file\nold\nthree\n"
+    shell(user, "git update-index --skip-worktree .env")
+    done = user.sh(f"""set -e; {GIT} stash -q; git status -s; git diff; git add -A
+        {GIT} pull -q --no-rebase . theirs; git reset -q --hard HEAD~; {GIT} rebase -q theirs
+        git stash pop -q; {GIT} commit -qam Three; ! git checkout -q rotated 2>/dev/null""")
+    assert (done.stdout, done.stderr) == ("", "")
+    assert shell(user, "git status -sb; git show HEAD:.env HEAD:file") == "## main\nold\nthree\n"
+
+
+def test_a_hidden_file_that_a_checkout_left_behind_is_named_at_exit(user):
+    with_hidden_file(user)
+    assert user.sh("git add -u; git checkout -q theirs").stderr == ""
+    done = user.sh("git add -u; git checkout -q rotated", status=None)
+    assert f"{user.home}/work/.env is hidden, so git could not bring it up" in done.stderr
+    assert shell(user, "git status -s; cat .env") == " M .env\nold\n"

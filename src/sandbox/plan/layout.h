@@ -39,7 +39,8 @@ struct layout {
     const char *cache;                /* The workspace's own, in the state folder, or NULL. */
     struct strings left_to_git;       /* Protected, but by the supervisor alone. All are watched. */
     struct strings above_left_to_git; /* Their folders, which only git may rename. */
-    struct strings listed_protected;  /* What filesystem.protect named or matched. */
+    struct strings hidden_tracked, hidden_ids; /* Hidden files, and what git has staged of each. */
+    struct strings listed_protected;           /* What filesystem.protect named or matched. */
     struct strings foreign_folders; /* The user can rename nothing in these, so they need no pin. */
     bool has_home_layer, has_git_settings;
     struct strings system_bundles, java_stores; /* The host's roots, if it has a CA. */

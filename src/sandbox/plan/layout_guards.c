@@ -195,6 +195,7 @@ static void keep_hidden_files_staged(struct layout *layout, struct tracked *trac
         " else cat; fi\"\n";
     AUTO(buf_free) struct buf attributes = buf_with_limit(64 * MIB);
     size_t room = BLANKS_MAX;
+    layout->hidden_tracked = layout->hidden_ids = (struct strings){0};
     for (size_t i = 0, count = layout->plan.steps.count; i < count && room; i++) {
         struct mount_step step = layout->plan.steps.items[i];
         if (step.kind != MOUNT_HIDE && step.kind != MOUNT_WITHHOLD) continue;
@@ -204,6 +205,8 @@ static void keep_hidden_files_staged(struct layout *layout, struct tracked *trac
             if (layout_access(layout, path) != ACCESS_NONE) continue; /* A deeper rule shows it. */
             add_blank(layout, &step, path);
             add_attribute(&attributes, path + strlen(files.top));
+            ARENA_PUSH(layout->arena, &layout->hidden_tracked, path);
+            ARENA_PUSH(layout->arena, &layout->hidden_ids, files.ids.items[j]);
             room--;
         }
     }

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "base/encoding.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "os/kernel.h"
@@ -16,6 +17,7 @@ struct tracked_index {
     struct str bytes;
     struct git_index reader;
     struct strings names; /* Those read so far, in order. */
+    struct strings ids;   /* Where each has its id in the bytes. */
     struct tracked_index *next;
 };
 
@@ -48,8 +50,10 @@ static struct tracked_index *find_index(struct tracked *tracked, const char *top
 static size_t seek(struct tracked_index *index, struct arena *arena, const char *name) {
     struct strings *names = &index->names;
     while (strcmp(index->reader.path, name) < 0 && git_index_next(&index->reader))
-        if (S_ISREG(index->reader.mode) || S_ISLNK(index->reader.mode))
+        if (S_ISREG(index->reader.mode) || S_ISLNK(index->reader.mode)) {
             ARENA_PUSH(arena, names, arena_copy(arena, str_of(index->reader.path)));
+            ARENA_PUSH(arena, &index->ids, index->reader.id_and_flags.ptr);
+        }
     size_t low = 0, high = names->count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
@@ -57,6 +61,15 @@ static size_t seek(struct tracked_index *index, struct arena *arena, const char 
         else high = middle;
     }
     return low;
+}
+
+static void add_found(struct tracked_files *found, const struct tracked_index *index, size_t at,
+                      struct arena *arena) {
+    char *id = arena_alloc(arena, 2 * index->reader.id_size + 1, 1);
+    hex_encode(id, (struct str){index->ids.items[at], index->reader.id_size});
+    ARENA_PUSH(arena, &found->ids, id);
+    ARENA_PUSH(arena, &found->paths,
+               arena_printf(arena, "%s/%s", found->top, index->names.items[at]));
 }
 
 struct tracked_files tracked_find(struct tracked *tracked, const char *path, size_t max) {
@@ -72,14 +85,12 @@ struct tracked_files tracked_find(struct tracked *tracked, const char *path, siz
     const char *name = path + strlen(found.top) + 1;
     size_t at = seek(index, arena, name);
     if (at < index->names.count && strcmp(index->names.items[at], name) == 0)
-        ARENA_PUSH(arena, &found.paths, path);
+        add_found(&found, index, at, arena);
     /* "0" is the character after "/". */
     size_t end = seek(index, arena, arena_printf(arena, "%s0", name));
     for (at = seek(index, arena, arena_printf(arena, "%s/", name));
          at < end && found.paths.count < max; at++)
-        if (!strstr(index->names.items[at], "/../"))
-            ARENA_PUSH(arena, &found.paths,
-                       arena_printf(arena, "%s/%s", found.top, index->names.items[at]));
+        if (!strstr(index->names.items[at], "/../")) add_found(&found, index, at, arena);
     return found;
 }
 

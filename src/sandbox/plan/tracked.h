@@ -14,6 +14,7 @@ struct tracked {
 struct tracked_files {
     const char *top;      /* Of the working tree that has them. */
     struct strings paths; /* Absolute. */
+    struct strings ids;   /* Of what is staged for each, in hexadecimal. */
 };
 
 /* The tracked file at this real path or, for a folder, up to max of those below it. */
