@@ -14,6 +14,7 @@
 #include "base/text.h"
 #include "os/fd_message.h"
 #include "os/thread.h"
+#include "run/needed_roots.h"
 #include "run/relayed_pins.h"
 
 #define PATIENCE_S 30 /* With a broker that neither reads, confirms nor stops. */
@@ -104,6 +105,7 @@ static void ask(struct broker_link *link, struct str body, struct open_question 
     question.about.subject = str_of(run->subject);
     question.about.run = str_of(run->id);
     options.wakeup = link->wakeup;
+    needed_roots_widen(link->sandbox); /* The answer may open a tunnel that is not inspected. */
     asked->request = approval_service_ask(run->approvals, &question, &options);
 }
 
@@ -258,6 +260,7 @@ bool broker_link_open(struct broker_link *link, struct run_monitor *monitor,
     struct network_sockets *sockets = &sandbox->sockets;
     link->monitor = monitor;
     link->logins = logins;
+    link->sandbox = sandbox;
     list_init(&link->questions);
     secrets_relay(&(struct secret_relay){link, .tell = tell_secret});
     if ((link->wakeup = wakeup_open()) < 0) return error_sys(err, errno, "cannot start the broker");

@@ -20,6 +20,7 @@ struct broker_link {
     int channel, errors, wakeup;
     struct run_monitor *monitor;
     struct run_logins *logins;
+    const struct sandbox *sandbox;
     pthread_t thread;
     bool has_thread;
     pthread_mutex_t sending, lock;

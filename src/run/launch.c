@@ -192,8 +192,7 @@ static bool see_through(struct run *run) {
         setup->layout.has_ca, setup->ssh_agent};
     plan.has_git_settings = setup->layout.has_git_settings;
     struct strings environment = environment_make(&plan, launch->arena);
-    return (!plan.has_ca ||
-            needed_roots_give(&launch->profile->network, &run->sandbox, run->err)) &&
+    return (!plan.has_ca || needed_roots_give(&run->monitor, &run->sandbox, run->err)) &&
            npm_login_give(launch->profile, &setup->layout, &run->sandbox, &environment, run->err) &&
            file_guards_begin(&run->guards, &run->sandbox, &run->monitor, run->err) &&
            take_sign_ins(run) && job_begin(&run->job, &run->sandbox, run->err) &&

@@ -4,16 +4,31 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "approval/approvals.h"
 #include "sandbox/plan/layout.h"
 
-#define NEW_LINK OWN_NEEDED_ROOTS ".new"
+#define WIDER_LINK "." OWN_NEEDED_ROOTS /* It waits to take the other's place. */
 
-bool needed_roots_give(const struct network_rules *rules, const struct sandbox *sandbox,
+void needed_roots_widen(const struct sandbox *sandbox) {
+    renameat(sandbox->own_folder, WIDER_LINK, sandbox->own_folder, OWN_NEEDED_ROOTS);
+}
+
+void needed_roots_widen_for(const struct sandbox *sandbox, const struct network_rules *rules) {
+    if (!rules_are_empty(&rules->no_inspect) || !rules_are_empty(&rules->direct) ||
+        rules->host_ports.count)
+        needed_roots_widen(sandbox);
+}
+
+bool needed_roots_give(const struct run_monitor *monitor, const struct sandbox *sandbox,
                        struct error *err) {
-    bool inspects_all = rules_are_empty(&rules->no_inspect) && rules_are_empty(&rules->direct) &&
-                        !rules->host_ports.count;
-    int folder = sandbox->own_folder;
-    return (symlinkat(inspects_all ? OWN_CA : OWN_BUNDLE, folder, NEW_LINK) == 0 &&
-            renameat(folder, NEW_LINK, folder, OWN_NEEDED_ROOTS) == 0) ||
-           error_sys(err, errno, "cannot write " OWN_FOLDER "/" OWN_NEEDED_ROOTS);
+    const struct run_context *run = &monitor->run;
+    char grant[APPROVAL_ID_SIZE];
+    if (symlinkat(OWN_CA, sandbox->own_folder, OWN_NEEDED_ROOTS) != 0 ||
+        symlinkat(OWN_BUNDLE, sandbox->own_folder, WIDER_LINK) != 0)
+        return error_sys(err, errno, "cannot write " OWN_FOLDER "/" OWN_NEEDED_ROOTS);
+    needed_roots_widen_for(sandbox, &run->profile->network);
+    if (approvals_find_for_run(monitor->store, STR("tcp"), str_of(run->subject), str_of(run->id),
+                               grant))
+        needed_roots_widen(sandbox);
+    return true;
 }
