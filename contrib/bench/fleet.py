@@ -31,8 +31,6 @@ class Fleet:
         number = next(NUMBERS)
         self.lab, self.stack, self.folder = lab, stack, lab.folder / f"fleet-{number}"
         self.admin = self.folder / "admin"
-        if not (lab.folder / "postern-fleet").exists():
-            shutil.copy(lab.build / "postern-fleet", lab.folder)
         addresses = [f"127.1.{number}.{each}" for each in (1, 2, 3)]
         accounts = self.ask(self.admin, "fleet", "accounts")
         for address in addresses:

@@ -151,7 +151,10 @@ class Lab:
         resource.setrlimit(resource.RLIMIT_NOFILE, (min(files, 20000), files))
         for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
             del os.environ[name]
-        self.postern = pathlib.Path(shutil.copy(self.build / "postern", self.folder))
+        for program in self.build.glob("postern*"):  # It looks for the others beside itself.
+            if program.is_file() and os.access(program, os.X_OK):
+                shutil.copy(program, self.folder)
+        self.postern = self.folder / "postern"
         self.seal()
         self.ca = self.certify("ca", "-addext", "keyUsage=keyCertSign")
         self.certificate = self.certify(
