@@ -10,6 +10,7 @@
 #include "os/tree.h"
 #include "proto/settings.h"
 #include "sandbox/plan/known_paths.h"
+#include "sandbox/plan/layout_own.h"
 #include "sandbox/plan/path_pattern.h"
 #include "sandbox/plan/repository.h"
 #include "sandbox/plan/tracked.h"
@@ -229,6 +230,7 @@ bool layout_add_guards(struct layout *layout, struct error *err) {
         return error_wrap(err, "filesystem.protect");
     if (!layout_expand(layout, &rules->hide, &hidden, err))
         return error_wrap(err, "filesystem.hide");
+    layout_guard_roots(layout);
     for (size_t i = 0; i < listed->count; i++)
         protect(&(struct protection){layout}, listed->items[i], 0);
     protect_defaults(layout, &tracked);

@@ -2,10 +2,12 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/log.h"
 #include "base/path.h"
 #include "config/agent_files.h"
 #include "config/named_files.h"
@@ -76,6 +78,54 @@ static void guard_named_files(struct layout *layout) {
             !path_pattern_expand("/", file->path, layout->arena, &matches, &ignored))
             guard_named_file(layout, file, file->path);
         for (size_t j = 0; j < matches.count; j++) guard_named_file(layout, file, matches.items[j]);
+    }
+}
+
+/* Whether the run could write the path, or replace a folder or link on the way to it. */
+static bool can_be_changed(const struct layout *layout, const struct path_walk *walk) {
+    for (size_t i = 0; i < walk->names.count; i++)
+        if (layout_access(layout, walk->names.items[i]) == ACCESS_WRITE) return true;
+    return false;
+}
+
+static bool is_in_system_folder(struct arena *arena, const char *path) {
+    struct strings folders = known_paths_system(arena);
+    for (size_t i = 0; i < folders.count; i++)
+        if (path_is_within(path, folders.items[i])) return true;
+    return false;
+}
+
+/* Returns its real path if it is a folder whose links need a look. The system's has hundreds. */
+static const char *guard_roots_at(struct layout *layout, const char *path) {
+    if (!path) return NULL;
+    struct path_walk walk = path_walk_follow(layout->arena, path);
+    if (!walk.end) ARENA_PUSH(layout->arena, &layout->watched, path);
+    if (!walk.end) return NULL;
+    bool is_exposed = can_be_changed(layout, &walk);
+    if (is_exposed) guard(layout, MOUNT_PROTECT, path);
+    if (is_exposed && path_is_within(layout->workspace, walk.end) && !layout->is_quiet)
+        log_line("the workspace is read-only, since root certificates are read from %s; keep them "
+                 "in a folder of their own",
+                 path);
+    return S_ISDIR(walk.type) && (is_exposed || !is_in_system_folder(layout->arena, walk.end))
+               ? walk.end
+               : NULL;
+}
+
+static const char *path_of_roots(struct arena *arena, struct str value) {
+    return value.len ? path_absolute(arena, NULL, arena_copy(arena, value)) : NULL;
+}
+
+void layout_guard_roots(struct layout *layout) {
+    struct arena *arena = layout->arena;
+    guard_roots_at(layout, path_of_roots(arena, str_of(getenv("SSL_CERT_FILE"))));
+    guard_roots_at(layout, path_of_roots(arena, str_of(getenv("NODE_EXTRA_CA_CERTS"))));
+    for (struct str rest = str_of(getenv("SSL_CERT_DIR")); rest.len;) {
+        const char *folder = guard_roots_at(layout, path_of_roots(arena, str_take(&rest, ':')));
+        AUTO(dir_close) DIR *dir = folder ? opendir(folder) : NULL;
+        for (const struct dirent *file; dir && (file = readdir(dir));)
+            if (file->d_type == DT_LNK)
+                guard_roots_at(layout, arena_printf(arena, "%s/%s", folder, file->d_name));
     }
 }
 
