@@ -48,7 +48,8 @@ static bool confine(struct cli_context *call, struct service *service) {
     event_actor(); /* The name is kept, since the user database is about to be out of reach. */
     const struct config *config = &call->config;
     struct confine_needs needs = {.to_read = tls_root_places(&call->arena),
-                                  .has_syslog = config->audit.syslog};
+                                  .has_syslog = config->audit.syslog,
+                                  .state_dir = config->state_dir};
     if (config->path && path_is_within(config->path, config->state_dir))
         log_line("%s lies in the state folder, where the broker could change it; move it out",
                  config->path);

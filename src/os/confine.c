@@ -71,9 +71,27 @@ static bool allow(int ruleset, const char *path, uint64_t rights) {
     return syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &rule, 0) == 0;
 }
 
+struct read_rules {
+    int ruleset;
+    char state_dir[PATH_MAX]; /* Its real path. Empty once there is nothing to warn of. */
+};
+
+/* Landlock cannot take a folder out of one that it has opened. */
+static void allow_reading(struct read_rules *rules, const char *path) {
+    char real[PATH_MAX];
+    if (!allow(rules->ruleset, path, READ) || !rules->state_dir[0] || !realpath(path, real) ||
+        !path_is_within(rules->state_dir, real))
+        return;
+    log_line(
+        "the state folder lies in %s, which the broker must be able to read, so its undo data, "
+        "trash and keys are not shut to the broker; move %s, and name it in state_dir",
+        real, rules->state_dir);
+    rules->state_dir[0] = '\0';
+}
+
 /* A rule holds for a file, not for its name. resolv.conf, hosts and the roots get replaced while
  * the broker runs, so their whole folders are opened. The rest of /usr may hold a workspace. */
-static void allow_system(int ruleset) {
+static void allow_system(struct read_rules *rules) {
     static const char *const places[] = {"/etc",
                                          "/usr/lib",
                                          "/usr/lib64",
@@ -92,24 +110,24 @@ static void allow_system(int ruleset) {
                                          "/var/lib/ca-certificates"};
     static const char *const links[] = {"/etc/resolv.conf", "/etc/hosts"};
     AUTO(arena_free) struct arena arena = {0};
-    for (size_t i = 0; i < COUNT(places); i++) allow(ruleset, places[i], READ);
+    for (size_t i = 0; i < COUNT(places); i++) allow_reading(rules, places[i]);
     for (size_t i = 0; i < COUNT(links); i++) {
         char target[PATH_MAX];
         if (!realpath(links[i], target)) continue;
         const char *folder = path_parent(&arena, target);
-        allow(ruleset, strcmp(folder, "/") == 0 ? target : folder, READ);
+        allow_reading(rules, strcmp(folder, "/") == 0 ? target : folder);
     }
-    allow(ruleset, "/proc/self/exe", READ); /* For a stack trace. */
+    allow(rules->ruleset, "/proc/self/exe", READ); /* For a stack trace. */
 }
 
 /* A folder of roots is mostly links, which may lead anywhere. */
-static void allow_with_links(int ruleset, const char *path) {
+static void allow_with_links(struct read_rules *rules, const char *path) {
     AUTO(arena_free) struct arena arena = {0};
     AUTO(dir_close) DIR *dir = opendir(path);
-    allow(ruleset, path, READ);
+    allow_reading(rules, path);
     for (const struct dirent *file; dir && (file = readdir(dir));)
         if (file->d_type == DT_LNK)
-            allow(ruleset, arena_printf(&arena, "%s/%s", path, file->d_name), READ);
+            allow(rules->ruleset, arena_printf(&arena, "%s/%s", path, file->d_name), READ);
 }
 
 static bool restrict_files(const struct confine_needs *needs, long abi, struct error *err) {
@@ -127,9 +145,11 @@ static bool restrict_files(const struct confine_needs *needs, long abi, struct e
     if (!needs->to_write.count && open("/proc/self", O_PATH | O_CLOEXEC) >= 0)
         allow(ruleset, "/proc/self", READ);
     else allow(ruleset, "/proc", READ);
-    allow_system(ruleset);
+    struct read_rules rules = {ruleset};
+    if (needs->state_dir && !realpath(needs->state_dir, rules.state_dir)) rules.state_dir[0] = '\0';
+    allow_system(&rules);
     for (size_t i = 0; i < needs->to_read.count; i++)
-        allow_with_links(ruleset, needs->to_read.items[i]);
+        allow_with_links(&rules, needs->to_read.items[i]);
     return syscall(SYS_landlock_restrict_self, ruleset, 0) == 0 ||
            error_sys(err, errno, "cannot apply Landlock");
 }

@@ -14,6 +14,8 @@ struct confine_needs {
     struct strings to_write;
     struct strings to_read; /* Beside the system's folders. */
     bool has_syslog;
+    /* A warning says so if it lies in a folder that stays readable. May be NULL. */
+    const char *state_dir;
 };
 
 /* Applies Landlock and seccomp. It does without what the kernel lacks, and says so. */
