@@ -141,7 +141,8 @@ static bool confine(struct process *process) {
     broker_raise_file_limit();
     fd_table_expand();
     wipe_environment();
-    struct confine_needs needs = {.to_read = tls_root_places(&process->arena)};
+    struct confine_needs needs = {.to_read = tls_root_places(&process->arena),
+                                  .state_dir = process->config->state_dir};
     return !process->config->confines || (confine_drop_privileges(NULL, NULL, &process->err) &&
                                           confine_self(&needs, &process->err));
 }
