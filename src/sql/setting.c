@@ -17,9 +17,14 @@ static bool keeps_ascii(struct str encoding) {
            str_starts(name, STR("koi8")) || str_starts(name, STR("euc"));
 }
 
-bool sql_setting_changes_lexing(struct str name, struct str value) {
-    return (str_ieq(name, STR("standard_conforming_strings")) && !is_true(value)) ||
-           (str_ieq(name, STR("client_encoding")) && !keeps_ascii(value));
+unsigned sql_setting_of_lexing(struct str name) {
+    if (str_ieq(name, STR("standard_conforming_strings"))) return SQL_ODD_STRINGS;
+    return str_ieq(name, STR("client_encoding")) ? SQL_ODD_ENCODING : 0;
+}
+
+unsigned sql_setting_changes_lexing(struct str name, struct str value) {
+    unsigned setting = sql_setting_of_lexing(name);
+    return (setting == SQL_ODD_STRINGS ? is_true(value) : keeps_ascii(value)) ? 0 : setting;
 }
 
 const char *sql_setting_fault(struct str name, struct str value) {

@@ -162,6 +162,13 @@ static bool sets_harmlessly(const json_t *call) {
     return name.len ? !sql_setting_fault(name, value) : str_eq(value, STR("view, foreign-table"));
 }
 
+static void note_set_config(struct reading *reading, const json_t *call) {
+    const json_t *arguments = member(call, "args");
+    if (reading->operations && str_eq(name_part(member(call, "funcname"), 0), STR("set_config")))
+        reading->operations->odd_lexing |= sql_setting_changes_lexing(
+            string_of(json_array_get(arguments, 0)), string_of(json_array_get(arguments, 1)));
+}
+
 /* A function can be called as a column too: (text).function. */
 static void read_member(struct reading *reading, struct str key, const json_t *value,
                         struct sql_operation *operation) {
@@ -170,6 +177,7 @@ static void read_member(struct reading *reading, struct str key, const json_t *v
         read_row_writer(reading, key, value);
         return;
     }
+    if (str_eq(key, STR("FuncCall"))) note_set_config(reading, value);
     if (str_eq(key, STR("FuncCall")) && sets_harmlessly(value))
         json_object_del((json_t *)value, "funcname"); /* The rest is read as in any call. */
     if (runs && str_eq(key, STR("intoClause"))) note_write(operation, "it makes a table");
@@ -308,6 +316,9 @@ static void read_statement(struct reading *reading, const json_t *node, bool is_
     struct sql_operation operation = {.writes = why_it_writes(type, fields)};
     read_verb(str_eq(type, STR("SelectStmt")) ? STR("select") : reading->statement, &operation);
     operation.destroys = why_it_destroys(&operation, type, fields);
+    if (str_eq(type, STR("VariableSetStmt")) && member(fields, "args"))
+        reading->operations->odd_lexing |= sql_setting_changes_lexing(
+            text_of(fields, "name"), constant_of(json_array_get(member(fields, "args"), 0)));
     /* Without ANALYZE, what is explained does not run. Nor does the body of a function or a rule.
      */
     if (str_eq(type, STR("ExplainStmt")) &&
@@ -361,6 +372,12 @@ void sql_read(struct str text, enum sql_form form, struct sql_operations *operat
     } else if (read_text(text, operations, false)) {
         return;
     }
+    /* What was not parsed may set whatever it names. */
+    struct sql_words words = {text, .reads_all = true};
+    for (struct str last = STR(""), word; (word = sql_take_word(&words)).len; last = word)
+        operations->odd_lexing |= str_ieq(word, STR("names")) && str_iin(last, "set local session")
+                                      ? SQL_ODD_ENCODING
+                                      : sql_setting_of_lexing(word);
     bool may_destroy = form == SQL_CUT || sql_words_may_destroy((struct sql_words){text});
     add_unparsed(&reading, why, may_destroy ? destroys : NULL);
 }

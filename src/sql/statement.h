@@ -24,7 +24,8 @@ struct sql_operation {
 struct sql_operations {
     struct sql_operation *items;
     size_t count, destructive_count;
-    bool failed; /* For lack of memory. */
+    unsigned odd_lexing; /* What they set, as sql_setting_changes_lexing gives it. */
+    bool failed;         /* For lack of memory. */
 };
 
 enum sql_form {

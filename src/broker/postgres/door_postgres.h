@@ -30,7 +30,12 @@ struct door_postgres {
     size_t client_left, server_left; /* Bytes of the present message that have yet to pass. */
     bool drops_rest;                 /* Those of the client's are of a refused message. */
     struct statement_check *check;
-    bool has_odd_strings, has_odd_encoding;
+    /* Sets of SQL_ODD_*: what the server last reported, and all that it has reported or been sent.
+     */
+    unsigned odd_now, odd_ever;
+    /* A round ends with a Query, a Sync or a FunctionCall, and its answer with ReadyForQuery. */
+    uint64_t sent_rounds, ready_count;
+    bool is_round_open; /* Something has been run since the last one ended. */
 };
 
 enum step postgres_relay(struct door *door);

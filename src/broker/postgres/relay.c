@@ -10,10 +10,21 @@
 #define READ_AHEAD MIB                /* Past a message that is being judged. */
 #define SERVER_MESSAGE_MAX (32 * KIB) /* A longer one is not looked into. */
 
+static void count_message(struct door_postgres *self, const struct stream *from, char type) {
+    if (from == self->server) {
+        self->ready_count += type == 'Z';
+    } else if (char_in(type, "QSFBE")) {
+        self->is_round_open = char_in(type, "BE");
+        self->sent_rounds += !self->is_round_open;
+    }
+}
+
 /* Moves what has come of the present message and of the following ones, up to one of those types.
  * False: a length is not valid. */
-static bool pass_others(struct stream *from, struct stream *to, size_t *left, const char *types,
+static bool pass_others(struct door_postgres *self, struct stream *from, const char *types,
                         bool *changed) {
+    struct stream *to = from == self->client ? self->server : self->client;
+    size_t *left = from == self->client ? &self->client_left : &self->server_left;
     struct str in = queue_view(&from->in), rest = in;
     struct postgres_message message;
     enum parse result = PARSE_OK;
@@ -24,16 +35,27 @@ static bool pass_others(struct stream *from, struct stream *to, size_t *left, co
             char_in(message.type, types))
             break;
         *left = message.size;
+        count_message(self, from, message.type);
     }
     if (rest.len < in.len) queue_move(&to->out, &from->in, in.len - rest.len);
     *changed |= rest.len < in.len;
     return result != PARSE_BAD;
 }
 
+/* The server reports a setting only by the end of a round, and the login is the first. Until then,
+ * a RESET or a ROLLBACK may have brought back any value that the session has had. A round that is
+ * never answered, as a Sync during COPY is not, only leaves the session in doubt. */
+static unsigned odd_lexing(const struct door_postgres *self) {
+    if (!self->ready_count) return SQL_ODD_STRINGS | SQL_ODD_ENCODING;
+    return self->ready_count > self->sent_rounds && !self->is_round_open ? self->odd_now
+                                                                         : self->odd_ever;
+}
+
 static bool may_be_misread(const struct door_postgres *self, struct str sql) {
-    for (size_t i = 0; self->has_odd_encoding && i < sql.len; i++)
+    unsigned odd = odd_lexing(self);
+    for (size_t i = 0; odd & SQL_ODD_ENCODING && i < sql.len; i++)
         if (sql.ptr[i] & 0x80) return true;
-    return self->has_odd_strings && str_has(sql, '\\');
+    return odd & SQL_ODD_STRINGS && str_has(sql, '\\');
 }
 
 static struct statement_check *start_check(struct door_postgres *self,
@@ -64,6 +86,8 @@ static enum progress judge(struct door_postgres *self, const struct postgres_mes
     AUTO(buf_free) struct buf refusal = buf_with_limit(8 * KIB);
     enum progress progress = statement_check_poll(self->check, self->database, &refusal);
     if (progress == PROGRESS_PENDING) return progress;
+    if (progress == PROGRESS_DONE) self->odd_ever |= statement_check_odd_lexing(self->check);
+    count_message(self, self->client, message->type);
     statement_check_free(self->check);
     self->check = NULL;
     self->client_left = message->size;
@@ -96,7 +120,7 @@ static void pass_to_server(struct door_postgres *self, bool *changed) {
     for (bool has_judged = false; !gate_has_failed(self->tunnel); has_judged = *changed = true) {
         if (self->drops_rest) drop_refused(self, changed);
         if (self->drops_rest) return;
-        if (!pass_others(client, self->server, &self->client_left, "QPF", changed))
+        if (!pass_others(self, client, "QPF", changed))
             gate_fail(self->tunnel, REASON_BAD_REQUEST, 0, "a message's length is not valid");
         else if (has_judged || self->client_left ||
                  postgres_peek(queue_view(&client->in), &message) != PARSE_OK ||
@@ -108,9 +132,9 @@ static void pass_to_server(struct door_postgres *self, bool *changed) {
 static void read_setting(struct door_postgres *self, struct str body) {
     struct str name, value;
     if (!postgres_take_parameter(&body, &name, &value)) return;
-    bool is_odd = sql_setting_changes_lexing(name, value);
-    if (str_eq(name, STR("standard_conforming_strings"))) self->has_odd_strings = is_odd;
-    if (str_eq(name, STR("client_encoding"))) self->has_odd_encoding = is_odd;
+    self->odd_now &= ~sql_setting_of_lexing(name);
+    self->odd_now |= sql_setting_changes_lexing(name, value);
+    self->odd_ever |= self->odd_now;
     if (self->is_read_only && str_eq(name, STR("default_transaction_read_only")) &&
         sql_setting_fault(name, value))
         gate_fail(self->tunnel, REASON_STATEMENT_DENIED, 0, "a function made the session writable");
@@ -122,7 +146,7 @@ static void pass_to_client(struct door_postgres *self, bool *changed) {
     if (stream_backlog(self->client)) return;
     *changed |= stream_fill(server);
     while (!gate_has_failed(self->tunnel)) {
-        if (!pass_others(server, self->client, &self->server_left, "ES", changed))
+        if (!pass_others(self, server, "ES", changed))
             gate_fail(self->tunnel, REASON_UPSTREAM_BAD_REPLY, 0,
                       "a message's length is not valid");
         if (self->server_left || postgres_peek(queue_view(&server->in), &message) != PARSE_OK)

@@ -165,6 +165,10 @@ enum progress statement_check_poll(struct statement_check *check, const char *da
     return progress == PROGRESS_DONE ? admit_all(check, refusal) : progress;
 }
 
+unsigned statement_check_odd_lexing(const struct statement_check *check) {
+    return check->operations.odd_lexing;
+}
+
 bool statement_check_waits_for_person(const struct statement_check *check) {
     for (size_t i = 0; i < check->child_count; i++)
         if (gate_waits_for_person(check->children[i])) return true;

@@ -18,6 +18,8 @@ MUST_USE struct statement_check *statement_check_one(const struct gate_txn *tunn
  * client. While it is pending, it wakes the tunnel's task. */
 enum progress statement_check_poll(struct statement_check *check, const char *database,
                                    struct buf *refusal);
+/* After PROGRESS_DONE: `odd_lexing` of its sql_operations. */
+unsigned statement_check_odd_lexing(const struct statement_check *check);
 bool statement_check_waits_for_person(const struct statement_check *check);
 /* Safe on NULL. */
 void statement_check_free(struct statement_check *check);
