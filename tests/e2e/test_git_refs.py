@@ -70,6 +70,11 @@ def test_an_agent_moves_main_or_deletes_only_when_approved(postern, remote, word
     assert branches(remote) != before and postern.json("grants") == []
 
 
+def test_a_refused_push_says_how_many_questions_it_raised(postern, remote):
+    done = agent(postern, "claude", "git push origin main :old", status=1)
+    assert "It raised 2 questions" in done.stderr and len(questions(postern)) == 2
+
+
 def test_a_push_waits_for_someone_who_watches(postern, remote):
     add_large_commit(postern)
     next_question = watch(postern)

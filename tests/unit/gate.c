@@ -295,7 +295,10 @@ TEST(each_operation_has_its_own_record_and_may_refuse_its_parent) {
     gate_open_child(&child, &txn, &task, STR("tools/call"), STR("erase"));
     gate_apply(&child, ACTION_DENY, verdict_block(REASON_TOOL_DENIED, "a rule"), &deletion);
     assert_int_equal(txn.state, GATE_ALLOWED);
+    child.is_cut_off = true;
+    child.question_count = 3;
     gate_adopt_refusal(&txn, &child);
+    assert_true(txn.is_cut_off && txn.question_count == 3);
     gate_close(&child);
     assert_true(txn.status == 403 && !gate_admit(&txn, NULL));
     gate_close(&txn);

@@ -150,6 +150,7 @@ static void await_answers(struct push *self) {
         if (progress == PROGRESS_FAILED && (!refused || self->asked[i]->answer == ANSWER_DENIED))
             refused = self->asked[i];
     }
+    if (refused && !is_pending) gate_share_questions(self->asked, self->asked_count);
     if (refused && (!is_pending || refused->answer == ANSWER_DENIED)) refuse_with(self, refused);
     else if (!is_pending) self->state = PUSH_ALLOWED;
 }

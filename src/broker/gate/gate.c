@@ -145,10 +145,27 @@ void gate_adopt_refusal(struct gate_txn *txn, const struct gate_txn *refused) {
     txn->detail = refused->detail;
     txn->status = refused->status;
     txn->answer = refused->answer;
+    txn->is_cut_off = refused->is_cut_off;
+    txn->question_count = refused->question_count;
     txn->parents_text = buf_with_limit(refused->parents_text.limit);
     if (refused->parents_text.len) buf_add(&txn->parents_text, buf_view(&refused->parents_text));
     memcpy(txn->approval, refused->approval, sizeof txn->approval);
     end_approval_set(txn);
+}
+
+static bool is_unanswered(const struct gate_txn *txn) {
+    return gate_has_failed(txn) && txn->answer == ANSWER_UNANSWERED;
+}
+
+void gate_share_questions(struct gate_txn *const *children, size_t count) {
+    size_t total = 0;
+    for (size_t i = 0; i < count; i++) {
+        size_t first = 0; /* Children that are alike have one question. */
+        while (strcmp(children[first]->approval, children[i]->approval) != 0) first++;
+        if (first == i && is_unanswered(children[i])) total += children[i]->question_count;
+    }
+    for (size_t i = 0; i < count; i++)
+        if (is_unanswered(children[i])) children[i]->question_count = total;
 }
 
 void gate_note(struct gate_txn *txn, const char *finding) {

@@ -124,6 +124,9 @@ void gate_apply(struct gate_txn *txn, enum action action, struct verdict refusal
 void gate_raise(struct gate_txn *txn, const struct risk *risk);
 /* Whether all that was raised may go on. PROGRESS_FAILED: refused, and recorded. */
 enum progress gate_await(struct gate_txn *txn);
+/* For children that are refused together: makes the refusal of each tell of the questions of all.
+ * Call it once, when none is pending. */
+void gate_share_questions(struct gate_txn *const *children, size_t count);
 /* Whether a person let it by this once, so that it must not reach the origin twice. */
 bool gate_is_one_time(const struct gate_txn *txn);
 /* Whether a person is being waited for. */

@@ -222,10 +222,14 @@ enum progress call_check_poll(struct call_check *check) {
     }
     /* Each is polled, so that all questions are stored before the first refusal is given. */
     bool is_pending = false;
-    for (size_t i = 0; i < check->count; i++)
-        is_pending |= gate_await(&check->calls[i].txn) == PROGRESS_PENDING;
+    struct gate_txn *children[MCP_BATCH_MAX];
+    for (size_t i = 0; i < check->count; i++) {
+        children[i] = &check->calls[i].txn;
+        is_pending |= gate_await(children[i]) == PROGRESS_PENDING;
+    }
     const struct gate_txn *refused = call_check_refused(check);
     if (is_pending && (!refused || refused->answer == ANSWER_UNANSWERED)) return PROGRESS_PENDING;
+    if (refused && !is_pending) gate_share_questions(children, check->count);
     return refused ? PROGRESS_FAILED : PROGRESS_DONE;
 }
 

@@ -127,20 +127,16 @@ static enum progress refuse_for_memory(const struct statement_check *check, stru
 /* Each is polled, so that all questions are stored before the first refusal is given. */
 static enum progress await_all(struct statement_check *check, struct buf *refusal) {
     bool is_pending = false;
-    size_t refused_count = 0;
     const struct gate_txn *first = NULL;
     for (size_t i = 0; i < check->child_count; i++) {
         enum progress progress = gate_await(check->children[i]);
         is_pending |= progress == PROGRESS_PENDING;
-        if (progress == PROGRESS_FAILED && !refused_count++) first = check->children[i];
+        if (progress == PROGRESS_FAILED && !first) first = check->children[i];
     }
     if (is_pending && (!first || first->answer == ANSWER_UNANSWERED)) return PROGRESS_PENDING;
     if (!first) return PROGRESS_DONE;
-    refuse(first, refusal);
-    if (refused_count > 1 && first->answer == ANSWER_UNANSWERED)
-        buf_printf(refusal, "It raised %zu questions; `" PACKAGE_NAME " approvals` lists them.\n",
-                   refused_count);
-    return PROGRESS_FAILED;
+    if (!is_pending) gate_share_questions(check->children, check->child_count);
+    return refuse(first, refusal);
 }
 
 static enum progress admit_all(struct statement_check *check, struct buf *refusal) {
