@@ -16,7 +16,8 @@ struct listener {
     struct endpoint endpoint; /* Port 0 if it is not on this machine's own network. */
     /* Makes the first door of an accepted connection. NULL: close it. */
     struct door *(*open)(struct session *session, const struct listener *listener);
-    /* For a socket that takes messages, not connections: handles one. False: none waits. */
+    /* For a socket that takes messages, not connections: handles one. False: none waits, or
+     * errno tells of a lack of descriptors or memory, and the listener then rests for a while. */
     bool (*receive)(struct worker *worker, const struct listener *listener);
     void *context;
     bool is_proxy; /* It takes a proxy's clients, and tells them when the broker is full. */

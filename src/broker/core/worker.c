@@ -38,14 +38,13 @@ static void run_acceptor(struct task *task) {
     if (!acceptor->is_watching)
         acceptor->is_watching = watch_start(&acceptor->watch, task, listener->fd);
     for (int i = 0; i < ACCEPTS_A_TURN && acceptor->is_watching; i++) {
-        if (listener->receive) {
-            if (listener->receive(acceptor->worker, listener)) continue;
-            return;
-        }
-        if (accept_one(acceptor)) continue;
-        if (errno == EAGAIN) return;
+        errno = 0;
+        if (listener->receive ? listener->receive(acceptor->worker, listener)
+                              : accept_one(acceptor))
+            continue;
         if (errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == ENOBUFS)
             acceptor->is_watching = false;
+        else if (errno == EAGAIN || listener->receive) return;
     }
     if (acceptor->is_watching) return;
     watch_stop(&acceptor->watch); /* The listener stays readable, so watching it would spin. */
