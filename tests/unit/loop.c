@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "broker/http/http2_link.h"
 #include "net/socket.h"
 #include "net/stream.h"
 #include "support.h"
@@ -123,6 +124,23 @@ TEST(a_heap_keeps_its_least_key_on_top) {
     }
 }
 
+TEST(an_http2_head_with_a_secret_is_wiped_though_the_queue_ran_empty_before_it) {
+    struct http2_link link = {.wire = stream, .task = &reader, .has_secrets = true};
+    struct message in = {0}, out = {.ended = true};
+    struct http2_stream call = {&reader, &in, &out};
+    const struct http_head head = {.method = STR("GET"),
+                                   .authority = STR("example.com"),
+                                   .target = STR("/"),
+                                   .content_length = HTTP_NO_LENGTH};
+    assert_true(http2_link_open(&link, false) && http2_link_pump(&link));
+    assert_int_equal(stream_backlog(stream), 0);
+    stream->writable = false;
+    assert_true(http2_stream_request(&call, &link, &head, 0));
+    http2_link_pump(&link);
+    assert_true(stream_backlog(stream) && stream->out.sensitive);
+    http2_link_close(&link);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         WITH_FIXTURE(a_short_read_waits_for_the_next_bytes),
@@ -130,6 +148,7 @@ int main(void) {
         WITH_FIXTURE(a_reset_that_comes_with_the_last_bytes_is_seen),
         WITH_FIXTURE(bytes_behind_urgent_data_are_read),
         WITH_FIXTURE(deadlines_come_in_order_however_they_were_moved),
+        WITH_FIXTURE(an_http2_head_with_a_secret_is_wiped_though_the_queue_ran_empty_before_it),
         cmocka_unit_test(a_heap_keeps_its_least_key_on_top),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -336,6 +336,7 @@ static void queue_frames(struct http2_link *link) {
         ssize_t len = nghttp2_session_mem_send(link->session, &data);
         link->has_failed |= len < 0;
         if (len <= 0) return;
+        link->wire->out.sensitive |= link->has_secrets; /* A queue forgets that when it empties. */
         queue_add(&link->wire->out, (struct str){(const char *)data, (size_t)len});
     }
 }

@@ -42,6 +42,7 @@ struct http2_link {
      * then adopts. False: reset the stream. */
     bool (*on_head)(struct http2_link *link, int32_t id, struct http2_stream *stream, bool ends);
 
+    bool has_secrets; /* The owner sets this, so that heads are wiped from the wire's queue. */
     size_t stream_count;
 
     /* The rest is private. */

@@ -103,7 +103,7 @@ bool upstream_http2_start(struct upstream *call) {
         connection->sharing ? CONTAINER_OF(connection->sharing, struct h2_upstream_conn, sharing)
                             : conn_new(call->txn->worker, connection);
     if (!h2_conn) return false;
-    h2_conn->link.wire->out.sensitive |= call->has_secrets;
+    h2_conn->link.has_secrets |= call->has_secrets;
     task_forget_deadline(&h2_conn->task);
     return http2_stream_request(&call->http2.stream, &h2_conn->link, call->head,
                                 call->secret_count);
