@@ -113,7 +113,8 @@ static bool use_servers(ares_channel channel, const struct endpoints *servers) {
     return used;
 }
 
-static bool open_channel(struct resolver *resolver) {
+/* Returns c-ares's status. */
+static int open_channel(struct resolver *resolver) {
     /* With ndots at 1, a name that has a dot is tried as it is before any search domain. */
     struct ares_options options = {.timeout = TRY_TIMEOUT_MS,
                                    .tries = TRIES,
@@ -128,10 +129,11 @@ static bool open_channel(struct resolver *resolver) {
 #endif
     if (resolver->servers->count) mask |= ARES_OPT_DOMAINS; /* The system's are not for these. */
     ares_channel channel;
-    if (ares_init_options(&channel, &options, mask) != ARES_SUCCESS) return false;
+    int status = ares_init_options(&channel, &options, mask);
+    if (status != ARES_SUCCESS) return status;
     if (resolver->servers->count && !use_servers(channel, resolver->servers)) ares_destroy(channel);
     else resolver->channel = channel;
-    return resolver->channel;
+    return resolver->channel ? ARES_SUCCESS : ARES_ENOMEM;
 }
 
 /* c-ares reads resolv.conf once, but a VPN or another network changes it. */
@@ -206,6 +208,8 @@ static int read_answer(const struct ares_addrinfo *info, struct addresses *answe
 
 static const char *describe_failure(int status) {
     if (status == ARES_ENOTFOUND) return "there is no such name";
+    if (status == ARES_ENOMEM) return "there was no memory for the lookup";
+    if (status == ARES_EFILE) return "the resolver's settings could not be read";
     if (status == ARES_SUCCESS || status == ARES_ENODATA) return "the name has no address";
     return status == ARES_ETIMEOUT ? "no DNS server answered in time" : ares_strerror(status);
 }
@@ -302,11 +306,17 @@ static void run_deadline(struct task *task) {
     ask(query, AF_INET);
 }
 
+/* Why no query can start now, or NULL. */
+static const char *prepare_query(struct resolver *resolver) {
+    drop_stale_channel(resolver);
+    if (resolver->queries.count >= QUERIES_MAX) return "too many names are being looked up";
+    int status = resolver->channel ? ARES_SUCCESS : open_channel(resolver);
+    return status == ARES_SUCCESS ? NULL : describe_failure(status);
+}
+
+/* NULL: no memory. */
 static struct dns_query *query_new(struct resolver *resolver, const struct host *host,
                                    struct str key) {
-    drop_stale_channel(resolver);
-    if (resolver->queries.count >= QUERIES_MAX || (!resolver->channel && !open_channel(resolver)))
-        return NULL;
     struct dns_query *query = malloc(sizeof *query);
     if (!query) return NULL;
     *query = (struct dns_query){.resolver = resolver, .host = *host};
@@ -349,9 +359,10 @@ void lookup_start(struct lookup *lookup, struct resolver *resolver, const struct
         return;
     }
     struct dns_query *running = table_get(&resolver->queries, key);
-    struct dns_query *query = running ? running : query_new(resolver, host, key);
+    const char *failure = running ? NULL : prepare_query(resolver);
+    struct dns_query *query = running || failure ? running : query_new(resolver, host, key);
     if (!query) {
-        settle(lookup, &(struct addresses){0}, "too many names are being looked up");
+        settle(lookup, &(struct addresses){0}, failure ? failure : describe_failure(ARES_ENOMEM));
         return;
     }
     lookup->progress = PROGRESS_PENDING;
