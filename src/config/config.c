@@ -9,6 +9,7 @@
 #include "base/encoding.h"
 #include "base/path.h"
 #include "base/sha256.h"
+#include "base/table.h"
 #include "base/text.h"
 #include "config/fleet_policy.h"
 #include "config/keys.h"
@@ -201,15 +202,17 @@ const struct profile *config_find_profile(const struct config *config, const cha
 bool config_load_secrets(struct config *config, struct error *err) {
     if (!secrets_load(&config->secrets, err)) return false;
     warn_of_wrapped_secrets(config);
-    const struct client *clients = config->clients.items;
-    for (size_t i = 0; i < config->clients.count; i++)
-        for (size_t j = 0; j < i; j++)
-            if (clients[i].token && clients[j].token &&
-                str_eq(clients[i].token->value, clients[j].token->value))
-                return error_set(
-                    err,
-                    "%s: the token is also %s's; give each client its own, from `postern token`",
-                    clients[i].token->label, clients[j].subject);
+    AUTO(table_free) struct table by_token = {0};
+    for (size_t i = 0; i < config->clients.count; i++) {
+        struct client *client = &config->clients.items[i];
+        if (!client->token) continue;
+        const struct client *other = table_get(&by_token, client->token->value);
+        if (other)
+            return error_set(
+                err, "%s: the token is also %s's; give each client its own, from `postern token`",
+                client->token->label, other->subject);
+        must_have(table_put(&by_token, client->token->value, client) ? client : NULL);
+    }
     return true;
 }
 

@@ -19,6 +19,7 @@ struct setup {
 
 static void setup_free(struct setup *setup) {
     tls_free(setup->generation.tls);
+    client_index_free(&setup->generation.clients);
     ca_free(&setup->ca);
     secrets_unload(&setup->config->secrets);
     config_free(&setup->own);
@@ -60,6 +61,7 @@ static bool complete(struct reloader *reloader, struct setup *setup, struct erro
     generation->policy = config->digest;
     generation->anonymous = &setup->anonymous;
     generation->wants_tokens = config->clients.count > 0;
+    client_index_make(&generation->clients, config);
     generation->speaks_tls = config->key;
     generation->balancers = config->balancers;
     generation->ca_expiry_s = ca_expiry_s(&setup->ca);

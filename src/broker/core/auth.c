@@ -1,15 +1,7 @@
 #include "broker/core/auth.h"
 
-#include <openssl/crypto.h>
-
 #include "base/encoding.h"
 #include "tls/identity.h"
-
-static bool has_token(const struct client *client, struct str token) {
-    struct str known = client->token ? client->token->value : STR("");
-    return token.len == known.len &&
-           (!token.len || CRYPTO_memcmp(token.ptr, known.ptr, known.len) == 0);
-}
 
 static bool comes_as(const struct session *session, const struct client *client) {
     const struct stream *stream = session->client;
@@ -22,11 +14,15 @@ static bool comes_as(const struct session *session, const struct client *client)
 const struct client *auth_by_token(const struct session *session, struct str token) {
     const struct generation *generation = session->worker->generation;
     if (!generation->wants_tokens) return generation->anonymous;
+    const struct client_index *clients = &generation->clients;
+    if (token.len) {
+        const struct client *client = client_index_find(clients, token);
+        return client && comes_as(session, client) ? client : NULL;
+    }
     const struct client *found = NULL;
-    for (size_t i = 0; i < generation->config->clients.count; i++) {
-        const struct client *client = &generation->config->clients.items[i];
-        if (has_token(client, token) && comes_as(session, client) &&
-            (!found || (client->certificate && !found->certificate)))
+    for (size_t i = 0; i < clients->tokenless.count; i++) {
+        const struct client *client = clients->tokenless.items[i];
+        if (comes_as(session, client) && (!found || (client->certificate && !found->certificate)))
             found = client;
     }
     return found;

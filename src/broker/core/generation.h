@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/list.h"
+#include "broker/core/client_index.h"
 #include "broker/core/quota_state.h"
 #include "tls/tls.h"
 
@@ -23,8 +24,9 @@ struct generation {
     const struct config *config;
     const char *policy; /* The digest of the config whose rules it has. */
     struct tls *tls;
-    const struct client *anonymous;          /* Who a client is when it need not say. */
-    bool wants_tokens;                       /* Or some other proof. */
+    const struct client *anonymous; /* Who a client is when it need not say. */
+    bool wants_tokens;              /* Or some other proof. */
+    struct client_index clients;
     struct quota_states quotas;              /* Of its clients, once each. */
     const struct fetch_scopes *fetch_scopes; /* A run's. NULL in `serve`. */
     bool speaks_tls;
