@@ -32,6 +32,7 @@ struct door_mcp {
     struct stream *to_server, *from_server;
     struct line up, down;
     struct list held;
+    struct held *unread; /* The newest, until its text is read. It counts, and is in no list. */
     size_t held_count;
     bool is_down_whole;  /* `down` is being checked, under `listing`. */
     bool is_down_unread; /* The start of the server's present line has gone on as it came. */
@@ -142,11 +143,22 @@ static bool hold(struct door_mcp *self) {
     open_txn(self, &held->txn);
     held->text = self->up.text;
     self->up.text = buf_with_limit(held->text.limit);
-    held->check = call_check_new(&held->txn, buf_view(&held->text), self->up.is_cut);
-    if (held->check) drop_cancelled(self, call_check_first(held->check));
-    list_append(&self->held, &held->link);
+    held->check = call_check_new(&held->txn, &held->text, self->up.is_cut);
+    list_init(&held->link);
+    self->unread = held;
     self->held_count++;
     return held->check;
+}
+
+/* PROGRESS_FAILED: no memory. */
+static enum progress read_newest(struct door_mcp *self) {
+    struct held *held = self->unread;
+    enum progress progress = held ? call_check_read(held->check) : PROGRESS_DONE;
+    if (!held || progress != PROGRESS_DONE) return progress;
+    drop_cancelled(self, call_check_first(held->check));
+    list_append(&self->held, &held->link);
+    self->unread = NULL;
+    return progress;
 }
 
 /* Messages keep their order, except that the others pass one which waits for a person. Returns
@@ -172,7 +184,8 @@ static bool settle_held(struct door_mcp *self, bool *changed) {
 /* False: no memory. */
 static bool pump_up(struct door_mcp *self, bool *changed) {
     struct stream *client = self->door.session->client;
-    if (settle_held(self, changed) && stream_room(self->to_server) &&
+    if (read_newest(self) == PROGRESS_FAILED) return false;
+    if (settle_held(self, changed) && !self->unread && stream_room(self->to_server) &&
         queue_len(&self->refusals) < QUEUE_BLOCK) {
         *changed |= queue_len(&client->in) || stream_fill(client);
         if (line_gather(&self->up, client)) {
@@ -208,7 +221,7 @@ static enum progress check_down(struct door_mcp *self) {
                               "the server's message is over 64 MiB", &errors);
             text = buf_view(&errors);
         } else if (self->down.text.failed ||
-                   !list_check_new(&self->list_check, &self->listing, text)) {
+                   !list_check_new(&self->list_check, &self->listing, &self->down.text)) {
             return PROGRESS_FAILED;
         }
     }
@@ -264,6 +277,7 @@ static enum step pump(struct door *door) {
 static void door_free(struct door *door) {
     struct door_mcp *self = CONTAINER_OF(door, struct door_mcp, door);
     LIST_EACH (at, &self->held) held_free(self, CONTAINER_OF(at, struct held, link));
+    if (self->unread) held_free(self, self->unread);
     end_down(self);
     line_free(&self->up);
     queue_free(&self->refusals);

@@ -1,8 +1,10 @@
 #include "broker/mcp/call_check.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "broker/mcp/pin_lookup.h"
+#include "broker/mcp/text_job.h"
 #include "policy/mcp_rule.h"
 #include "secret/search.h"
 
@@ -12,56 +14,78 @@ struct call {
     bool asks; /* A rule does. */
 };
 
+/* What the text holds. It may be found on another thread. */
+struct reading {
+    struct text_job job;
+    bool is_all_mcp, is_ruled, is_cut;
+    struct call *calls;
+    size_t count;
+    bool has_too_many, lacks_memory;
+    enum json_form form; /* Sound, if it does not matter. */
+};
+
 struct call_check {
+    struct reading reading;
     const struct gate_txn *parent;
-    enum { CHECK_PINS, CHECK_SECRETS, CHECK_ANSWERS } step;
+    enum { CHECK_TEXT, CHECK_PINS, CHECK_SECRETS, CHECK_ANSWERS } step;
     struct pin_lookup *pins;
     struct scanner *scanner;
     struct str unscanned;
     const char *fault; /* Of the whole text. */
     bool has_bad_header;
-    size_t count;
-    struct call calls[];
+    size_t count; /* 0 until the text is read. */
+    struct call *calls;
 };
 
 static bool is_stdio(const struct call_check *check) { return !check->parent->request.head; }
 
-/* NULL: no memory, and the check is freed. */
-static struct call_check *add_call(struct call_check *check, const struct mcp_message *message) {
-    struct call_check *grown =
-        realloc(check, sizeof *check + (check->count + 1) * sizeof(struct call));
-    if (grown) grown->calls[grown->count++] = (struct call){*message};
-    else free(check);
-    return grown;
+static void add_call(struct reading *reading, const struct mcp_message *message) {
+    struct call *grown = reallocarray(reading->calls, reading->count + 1, sizeof *grown);
+    if ((reading->lacks_memory = !grown)) return;
+    reading->calls = grown;
+    grown[reading->count++] = (struct call){*message};
 }
 
 /* Other JSON-RPC is left out, unless rules apply and it could be taken for MCP. */
-static struct call_check *read_calls(struct call_check *check, struct str text, bool is_ruled) {
-    const struct http_head *head = check->parent->request.head;
-    bool is_all_mcp = !head || mcp_has_header(head);
-    struct mcp_reader reader = mcp_reader_of(text);
+static void read_calls(struct text_job *job) {
+    struct reading *reading = CONTAINER_OF(job, struct reading, job);
+    struct mcp_reader reader = mcp_reader_of(job->text);
     struct mcp_message message;
-    for (struct str object; check && !check->fault && mcp_take(&reader, &object);) {
+    for (struct str object; mcp_take(&reader, &object);) {
         mcp_read(object, &message);
-        if (!is_all_mcp && !message.is_mcp && !(is_ruled && message.hides_method)) continue;
+        if (!reading->is_all_mcp && !message.is_mcp && !(reading->is_ruled && message.hides_method))
+            continue;
         if (json_view_is(object, '[')) message.fault = "a batch holds a batch";
-        if (check->count == MCP_BATCH_MAX) check->fault = "a batch has over 64 messages";
-        else check = add_call(check, &message);
+        if ((reading->has_too_many = reading->count == MCP_BATCH_MAX)) return;
+        add_call(reading, &message);
+        if (reading->lacks_memory) return;
     }
-    return check;
+    if (!reading->is_cut && (reading->count || reading->is_ruled))
+        reading->form = json_view_check(job->text);
 }
 
-static const char *find_fault(struct call_check *check, struct str text, bool is_ruled) {
+static void release(struct text_job *job) {
+    struct call_check *check = CONTAINER_OF(job, struct call_check, reading.job);
+    free(check->reading.calls);
+    free(check);
+}
+
+static const char *find_fault(struct call_check *check) {
     const struct http_head *head = check->parent->request.head;
-    if (!check->count && !is_ruled) return NULL;
-    enum json_form form = json_view_check(text);
+    const struct reading *reading = &check->reading;
+    struct str text = reading->job.text;
+    enum json_form form = reading->form;
+    if (reading->has_too_many) return "a batch has over 64 messages";
+    if (reading->is_cut) return MCP_TOO_LONG;
+    if (!reading->count && !reading->is_ruled) return NULL;
     if (form == JSON_FORM_INVALID) return "it is not one JSON value in UTF-8, at most 256 deep";
-    if (form == JSON_FORM_REPEATS_KEY && check->count) return "a key is repeated";
+    if (form == JSON_FORM_REPEATS_KEY && reading->count) return "a key is repeated";
     if (!head && str_has(str_trim(text), '\r'))
         return "it has a carriage return, at which some servers end a message";
-    for (size_t i = 0; i < check->count; i++) {
-        if (check->calls[i].message.fault) return check->calls[i].message.fault;
-        if ((check->has_bad_header = head && !mcp_headers_agree(head, &check->calls[i].message)))
+    for (size_t i = 0; i < reading->count; i++) {
+        const struct mcp_message *message = &reading->calls[i].message;
+        if (message->fault) return message->fault;
+        if ((check->has_bad_header = head && !mcp_headers_agree(head, message)))
             return "an Mcp- header disagrees with the body";
     }
     return NULL;
@@ -117,25 +141,43 @@ static void open_calls(struct call_check *check) {
     }
 }
 
-struct call_check *call_check_new(const struct gate_txn *parent, struct str text, bool is_cut) {
-    bool is_ruled = policy_covers_mcp(parent->client->profile, &parent->request);
+struct call_check *call_check_new(const struct gate_txn *parent, struct buf *text, bool is_cut) {
+    const struct http_head *head = parent->request.head;
     struct call_check *check = malloc(sizeof *check);
     if (!check) return NULL;
-    *check = (struct call_check){parent, .unscanned = text};
-    if (!(check = read_calls(check, text, is_ruled))) return NULL;
-    bool is_over_limit = is_cut || check->fault;
-    if (!check->fault) check->fault = is_cut ? MCP_TOO_LONG : find_fault(check, text, is_ruled);
-    if (check->fault && !check->count && !(check = add_call(check, &(struct mcp_message){0})))
-        return NULL;
+    *check = (struct call_check){
+        {{read_calls, release},
+         .is_all_mcp = !head || mcp_has_header(head),
+         .is_ruled = policy_covers_mcp(parent->client->profile, &parent->request),
+         .is_cut = is_cut,
+         .form = JSON_FORM_SOUND},
+        parent,
+        .unscanned = buf_view(text)};
+    if (text_job_start(&check->reading.job, text, parent->task)) return check;
+    free(check);
+    return NULL;
+}
+
+enum progress call_check_read(struct call_check *check) {
+    struct reading *reading = &check->reading;
+    if (!text_job_is_done(&reading->job)) return PROGRESS_PENDING;
+    if (reading->lacks_memory) return PROGRESS_FAILED;
+    check->fault = find_fault(check);
+    if (check->fault && !reading->count) add_call(reading, &(struct mcp_message){0});
+    if (reading->lacks_memory) return PROGRESS_FAILED;
+    check->step = CHECK_PINS;
+    check->calls = reading->calls;
+    check->count = reading->count;
     open_calls(check);
     /* Over stdio, all that is sent must have been searched for secrets. */
-    if (is_cut && is_stdio(check))
+    if (reading->is_cut && is_stdio(check))
         gate_fail(&check->calls[0].txn, REASON_LIMIT_EXCEEDED, 0, check->fault);
     else if (check->fault)
         apply_fault(&check->calls[0].txn, check->fault,
-                    is_over_limit ? REASON_LIMIT_EXCEEDED : REASON_BAD_REQUEST);
+                    reading->is_cut || reading->has_too_many ? REASON_LIMIT_EXCEEDED
+                                                             : REASON_BAD_REQUEST);
     apply_denials(check);
-    return check;
+    return PROGRESS_DONE;
 }
 
 const struct mcp_message *call_check_first(const struct call_check *check) {
@@ -240,6 +282,7 @@ bool call_check_waits_for_person(const struct call_check *check) {
 }
 
 bool call_check_admit(struct call_check *check) {
+    assert(check->step != CHECK_TEXT);
     for (size_t i = 0; i < check->count; i++)
         if (!gate_admit(&check->calls[i].txn, NULL)) return false;
     return true;
@@ -268,5 +311,5 @@ void call_check_free(struct call_check *check) {
     for (size_t i = 0; i < check->count; i++) gate_close(&check->calls[i].txn);
     pin_lookup_free(check->pins);
     scanner_free(check->scanner);
-    free(check);
+    text_job_free(&check->reading.job);
 }

@@ -9,12 +9,14 @@
 
 struct call_check;
 
-/* Borrows both. A parent with no HTTP head is a line on stdio: all of that is MCP, and it is
- * searched for secrets here. With is_cut, the text is only the outline of a message that is too
- * long. NULL: no memory. */
-MUST_USE struct call_check *call_check_new(const struct gate_txn *parent, struct str text,
+/* Borrows both, the text as a text_job does. A parent with no HTTP head is a line on stdio: all of
+ * that is MCP, and it is searched for secrets here. With is_cut, the text is only the outline of a
+ * message that is too long. NULL: no memory. */
+MUST_USE struct call_check *call_check_new(const struct gate_txn *parent, struct buf *text,
                                            bool is_cut);
-/* The first message, or NULL if the text is not MCP. */
+/* Poll this first, until it is no longer pending. PROGRESS_FAILED: no memory. */
+enum progress call_check_read(struct call_check *check);
+/* The first message, or NULL if the text is not MCP or is not read yet. */
 const struct mcp_message *call_check_first(const struct call_check *check);
 bool call_check_lists_tools(const struct call_check *check);
 /* While it is pending, it wakes the parent's task. */

@@ -66,7 +66,7 @@ static bool gather(struct mcp_reply *self, struct message *in) {
 
 static bool begin_check(struct mcp_reply *self) {
     if (self->form == REPLY_EVENTS) sse_read_data(&self->data, buf_view(&self->unit));
-    struct str text = buf_view(self->form == REPLY_EVENTS ? &self->data : &self->unit);
+    struct buf *text = self->form == REPLY_EVENTS ? &self->data : &self->unit;
     return !self->data.failed && list_check_new(&self->check, self->txn, text);
 }
 
@@ -75,7 +75,7 @@ static enum progress end_check(struct mcp_reply *self) {
     struct str text = buf_view(&self->unit);
     enum progress progress = self->check ? list_check_poll(self->check, &text) : PROGRESS_DONE;
     if (progress != PROGRESS_DONE) return progress;
-    if (self->check && self->form == REPLY_EVENTS)
+    if (list_check_rewrites(self->check) && self->form == REPLY_EVENTS)
         sse_write_with_data(&self->ready, buf_view(&self->unit), text);
     else buf_add(&self->ready, text);
     list_check_free(self->check);
@@ -102,9 +102,10 @@ static void drop_all(struct mcp_reply *self) {
     filter_hold(&self->filter, 0);
 }
 
-/* A check has two more copies: the tools to pin, and the list to pass on. */
+/* A rewrite has two more copies: the tools to pin, and the list to pass on. */
 static void take_room(struct mcp_reply *self) {
-    size_t size = self->unit.len * (self->check ? 3 : 1) + self->data.len + self->ready.len;
+    size_t size = self->unit.len * (list_check_rewrites(self->check) ? 3 : 1) + self->data.len +
+                  self->ready.len;
     if (filter_hold(&self->filter, size)) return;
     fail(self, REASON_LIMIT_EXCEEDED, budget_spent);
     drop_all(self);

@@ -20,7 +20,13 @@ struct mcp_request {
     struct filter filter;
     struct gate_txn *txn;
     enum suspicion suspicion;
-    enum { REQUEST_SNIFFING, REQUEST_READING, REQUEST_CHECKING, REQUEST_PASSING } step;
+    enum {
+        REQUEST_SNIFFING,
+        REQUEST_READING,
+        REQUEST_PARSING,
+        REQUEST_CHECKING,
+        REQUEST_PASSING
+    } step;
     struct buf body;
     size_t passed; /* Of the body. */
     struct call_check *check;
@@ -117,10 +123,20 @@ static bool read_body(struct mcp_request *self, struct message *in) {
         self->step = REQUEST_PASSING;
         return true;
     }
-    if (self->body.failed || !(self->check = call_check_new(txn, buf_view(&self->body), is_cut))) {
+    if (self->body.failed || !(self->check = call_check_new(txn, &self->body, is_cut))) {
         gate_fail(txn, REASON_OUT_OF_MEMORY, 0, NULL);
         return true;
     }
+    self->step = REQUEST_PARSING;
+    return true;
+}
+
+/* False: it is pending. */
+static bool parse(struct mcp_request *self) {
+    struct gate_txn *txn = self->txn;
+    enum progress progress = call_check_read(self->check);
+    if (progress == PROGRESS_FAILED) gate_fail(txn, REASON_OUT_OF_MEMORY, 0, NULL);
+    if (progress != PROGRESS_DONE) return progress == PROGRESS_FAILED;
     const struct mcp_message *first = call_check_first(self->check);
     if (first) {
         /* Until it is admitted, so that another filter's question or refusal names the call. */
@@ -144,6 +160,7 @@ static enum filter_state pump(struct filter *filter, struct message *in) {
     struct mcp_request *self = CONTAINER_OF(filter, struct mcp_request, filter);
     if (self->step == REQUEST_SNIFFING && !sniff(self, in)) return FILTER_WANTS_BODY;
     if (self->step == REQUEST_READING && !read_body(self, in)) return FILTER_WANTS_BODY;
+    if (self->step == REQUEST_PARSING && !parse(self)) return FILTER_HOLDS;
     if (self->step == REQUEST_CHECKING) {
         enum progress progress = call_check_poll(self->check);
         if (progress == PROGRESS_PENDING) return FILTER_HOLDS;

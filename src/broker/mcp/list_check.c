@@ -4,11 +4,24 @@
 
 #include "broker/http/refusal.h"
 #include "broker/mcp/pin_lookup.h"
+#include "broker/mcp/text_job.h"
 #include "policy/mcp_rule.h"
 #include "proto/mcp.h"
 
+#define TOOLS_A_TURN 512
+
+/* What the text holds. It may be found on another thread. */
+struct survey {
+    struct text_job job;
+    bool pins, is_stdio;
+    bool has_list;
+    const char *fault; /* Why the tools that a client would find cannot be told, or NULL. */
+};
+
 struct list_check {
+    struct survey survey;
     const struct gate_txn *parent;
+    enum { LIST_SURVEYING, LIST_AS_IT_IS, LIST_REWRITTEN } state;
     struct mcp_reader reader;
     struct str uncopied; /* The end of the text. */
     struct buf out;
@@ -43,45 +56,61 @@ static size_t count_items(struct str array) {
     return count;
 }
 
-/* Why the tools that a client would find in the text cannot be told, or NULL. */
-static const char *survey(const struct gate_txn *parent, struct str text, bool *has_list) {
-    struct mcp_reader reader = mcp_reader_of(text);
+static void survey_text(struct text_job *job) {
+    struct survey *survey = CONTAINER_OF(job, struct survey, job);
+    struct mcp_reader reader = mcp_reader_of(job->text);
     bool is_plain = true, is_last_page, is_too_long = false;
     for (struct str object; mcp_take(&reader, &object);) {
         struct str tools = mcp_listed_tools(object, &is_last_page, &is_plain);
-        *has_list |= tools.len > 0;
+        survey->has_list |= tools.len > 0;
         is_too_long |= count_items(tools) > PINS_A_SERVER_MAX;
     }
-    if (!*has_list && !list_check_pins(parent)) return NULL;
-    enum json_form form = json_view_check(text);
-    if (form == JSON_FORM_INVALID) return "the server's message is not one JSON value";
-    if (!is_plain || (*has_list && form != JSON_FORM_SOUND) ||
-        (!parent->request.head && str_has(str_trim(text), '\r')))
-        return "the server's message could be read in two ways";
-    return is_too_long && list_check_pins(parent) ? "the server lists over 2048 tools" : NULL;
+    if (!survey->has_list && !survey->pins) return;
+    enum json_form form = json_view_check(job->text);
+    if (form == JSON_FORM_INVALID) survey->fault = "the server's message is not one JSON value";
+    else if (!is_plain || (survey->has_list && form != JSON_FORM_SOUND) ||
+             (survey->is_stdio && str_has(str_trim(job->text), '\r')))
+        survey->fault = "the server's message could be read in two ways";
+    else if (is_too_long && survey->pins) survey->fault = "the server lists over 2048 tools";
 }
 
-bool list_check_new(struct list_check **check, const struct gate_txn *parent, struct str text) {
-    const struct profile *profile = parent->client->profile;
-    bool has_list = false;
+static void release(struct text_job *job) {
+    free(CONTAINER_OF(job, struct list_check, survey.job));
+}
+
+bool list_check_new(struct list_check **check, const struct gate_txn *parent, struct buf *text) {
     *check = NULL;
-    if (!str_trim(text).len || !mcp_may_be_json(text) ||
-        !policy_covers_mcp(profile, &parent->request))
-        return true;
-    const char *fault = survey(parent, text, &has_list);
-    /* Calls are judged whatever the list says, so only a pin is lost by passing it on. */
-    if (fault ? policy_treats_changed_tool(profile, &parent->request).action != ACTION_ASK
-              : !has_list)
+    if (!str_trim(buf_view(text)).len || !mcp_may_be_json(buf_view(text)) ||
+        !policy_covers_mcp(parent->client->profile, &parent->request))
         return true;
     if (!(*check = malloc(sizeof **check))) return false;
-    **check = (struct list_check){parent, .out = buf_with_limit(text.len + 4 * MIB)};
-    if (fault) {
-        list_check_refuse(parent, text, REASON_UPSTREAM_BAD_REPLY, fault, &(*check)->out);
-    } else {
-        (*check)->reader = mcp_reader_of(text);
-        (*check)->uncopied = text;
+    **check = (struct list_check){
+        {{survey_text, release}, list_check_pins(parent), .is_stdio = !parent->request.head},
+        parent,
+        .out = buf_with_limit(text->len + 4 * MIB)};
+    return text_job_start(&(*check)->survey.job, text, parent->task);
+}
+
+static void end_survey(struct list_check *check) {
+    const struct gate_txn *parent = check->parent;
+    const char *fault = check->survey.fault;
+    struct str text = check->survey.job.text;
+    /* Calls are judged whatever the list says, so only a pin is lost by passing it on. */
+    bool rewrites =
+        fault ? policy_treats_changed_tool(parent->client->profile, &parent->request).action ==
+                    ACTION_ASK
+              : check->survey.has_list;
+    check->state = rewrites ? LIST_REWRITTEN : LIST_AS_IT_IS;
+    if (rewrites && fault) {
+        list_check_refuse(parent, text, REASON_UPSTREAM_BAD_REPLY, fault, &check->out);
+    } else if (rewrites) {
+        check->reader = mcp_reader_of(text);
+        check->uncopied = text;
     }
-    return true;
+}
+
+bool list_check_rewrites(const struct list_check *check) {
+    return check && check->state == LIST_REWRITTEN;
 }
 
 static struct pin_query *make_query(const struct gate_txn *parent, struct str tools,
@@ -147,8 +176,13 @@ static bool sift(struct list_check *check) {
     char name[MCP_NAME_SIZE];
     const struct pin_query *query;
     if (pin_lookup_poll(check->pins, &query) == PROGRESS_PENDING) return false;
+    size_t count = 0;
     for (struct str rest = check->tools, tool; json_view_take_item(&rest, &tool);
          check->tools = rest) {
+        if (++count > TOOLS_A_TURN) {
+            task_wake(parent->task);
+            return false;
+        }
         bool has_name = mcp_tool_name(tool, name);
         bool is_kept =
             has_name ? !policy_hides_tool(profile, &parent->request, str_of(name))
@@ -168,6 +202,9 @@ static bool sift(struct list_check *check) {
 }
 
 enum progress list_check_poll(struct list_check *check, struct str *text) {
+    if (!text_job_is_done(&check->survey.job)) return PROGRESS_PENDING;
+    if (check->state == LIST_SURVEYING) end_survey(check);
+    if (check->state == LIST_AS_IT_IS) return PROGRESS_DONE;
     while (check->tools.len || begin_list(check))
         if (!sift(check)) return PROGRESS_PENDING;
     buf_add(&check->out, check->uncopied);
@@ -181,5 +218,5 @@ void list_check_free(struct list_check *check) {
     if (check->has_child) gate_close(&check->child);
     pin_lookup_free(check->pins);
     buf_free(&check->out);
-    free(check);
+    text_job_free(&check->survey.job);
 }

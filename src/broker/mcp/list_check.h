@@ -9,11 +9,13 @@ struct list_check;
 
 /* Whether rules on pins apply, so that all that the server sends must be looked at. */
 bool list_check_pins(const struct gate_txn *parent);
-/* Sets *check, which borrows both, or sets it to NULL if the text may go on as it is. False: no
- * memory. */
+/* Sets *check, which borrows the text as a text_job does, or sets it to NULL if the text needs no
+ * look. False: no memory. */
 MUST_USE bool list_check_new(struct list_check **check, const struct gate_txn *parent,
-                             struct str text);
-/* After PROGRESS_DONE, *text is what goes on in its place until list_check_free, and may be empty.
+                             struct buf *text);
+/* Whether polling has shown that something else goes on in the text's place. Safe on NULL. */
+bool list_check_rewrites(const struct list_check *check);
+/* After PROGRESS_DONE, if it rewrites, *text is that until list_check_free, and may be empty.
  * PROGRESS_FAILED: no memory. While it is pending, it wakes the parent's task. */
 enum progress list_check_poll(struct list_check *check, struct str *text);
 /* Safe on NULL. */
