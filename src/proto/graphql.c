@@ -3,6 +3,7 @@
 
 #include "base/encoding.h"
 #include "proto/form.h"
+#include "proto/json_view.h"
 
 #define WORD_MAX 96
 #define NESTING_MAX 64
@@ -222,19 +223,6 @@ static struct str find_in_document(struct source source, graphql_test_fn *test) 
     return search.found;
 }
 
-/* After its first quote. */
-static struct str after_json_string(struct str text) {
-    for (size_t at = 0; at < text.len; at++) {
-        const char *quote = memchr(text.ptr + at, '"', text.len - at);
-        if (!quote) break;
-        size_t backslashes = 0;
-        at = (size_t)(quote - text.ptr);
-        while (backslashes < at && text.ptr[at - backslashes - 1] == '\\') backslashes++;
-        if (backslashes % 2 == 0) return str_skip(text, at + 1);
-    }
-    return STR("");
-}
-
 static bool is_json_string(struct str text, const char *wanted) {
     struct source source = {text, GRAPHQL_JSON};
     return take_text(&source, wanted) && take_char(&source) == END;
@@ -247,6 +235,7 @@ static struct str find_in_json(struct str text, graphql_test_fn *test) {
     size_t depth = 0, request_depth = text.ptr[0] == '[' ? 2 : 1;
     struct str found = STR(""), key = STR("");
     for (bool is_value = false; text.len && !found.len;) {
+        struct str start = text;
         char c = text.ptr[0];
         text = str_skip(text, 1);
         if (c == '{' || c == '[') depth++;
@@ -257,7 +246,7 @@ static struct str find_in_json(struct str text, graphql_test_fn *test) {
         else if (depth == request_depth &&
                  (is_json_string(key, "query") || is_json_string(key, "mutation")))
             found = find_in_document((struct source){text, GRAPHQL_JSON}, test);
-        text = after_json_string(text);
+        text = str_skip(start, json_view_string_length(start));
     }
     return found;
 }

@@ -22,8 +22,7 @@ static bool take_char(struct str *rest, char c) {
     return true;
 }
 
-/* Of the string that starts the text, with its quotes. */
-static size_t string_length(struct str text) {
+size_t json_view_string_length(struct str text) {
     for (size_t at = 1; at < text.len; at++) {
         const char *quote = memchr(text.ptr + at, '"', text.len - at);
         if (!quote) break;
@@ -41,7 +40,7 @@ static size_t value_length(struct str text) {
         char c = text.ptr[at];
         bool closes = c == '}' || c == ']';
         if (!depth && (closes || c == ',' || is_space(c))) break;
-        at += c == '"' ? string_length(str_skip(text, at)) : 1;
+        at += c == '"' ? json_view_string_length(str_skip(text, at)) : 1;
         depth += c == '{' || c == '[';
         depth -= closes;
         if (!depth && (closes || c == '"')) break;

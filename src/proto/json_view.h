@@ -20,6 +20,8 @@ enum json_form json_view_check(struct str text);
 static inline bool json_view_is(struct str value, char opener) {
     return value.len && value.ptr[0] == opener;
 }
+/* Of the string that starts the text, with its quotes. One that never ends takes all of it. */
+size_t json_view_string_length(struct str text);
 /* Takes the next item off *rest, which starts as the whole array. */
 bool json_view_take_item(struct str *rest, struct str *item);
 /* The same for an object. The key keeps its quotes. */
