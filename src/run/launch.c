@@ -263,7 +263,7 @@ static int record_and_run(struct run *run) {
     resources_report(&run->resources, &run->monitor);
     sign_in_stop(run->sign_in);
     int status = has_run ? read_ending(run) : fail(run);
-    if (has_run) mcp_relay_drain(&run->mcp);
+    if (has_run) mcp_relay_drain(&run->mcp, job_was_cut(&run->job));
     broker_link_stop(&run->broker);
     run_logins_end(&run->logins);
     login_hints_print(&run->logins.hints, &run->setup.layout, launch->profile->is_agent,
@@ -345,7 +345,7 @@ int launch_run(struct launch *launch) {
     broker_link_stop(&run.broker);
     resources_release(&run.resources);
     /* A reader may take its time over a command that ended by itself. Signals end that wait. */
-    bool was_cut = run.job.timed_out || run.job.was_stopped || WIFSIGNALED(run.job.wait_status);
+    bool was_cut = job_was_cut(&run.job);
     if (run.redaction.count) job_release_signals();
     bool has_stopped = supervisor_stop(run.supervisor);
     if (has_stopped) keeping_finish(&run.monitor);

@@ -7,10 +7,12 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/log.h"
 #include "os/thread.h"
 #include "run/output_redaction.h"
+#include "sandbox/linux/job.h"
 
-#define DRAIN_S 10
+#define CUT_DRAIN_S 2
 
 static bool open_pair(int *brokers, int *other) {
     int ends[2];
@@ -90,7 +92,13 @@ static void join(pthread_t thread, bool *is_running, time_t patience_s) {
     if (*is_running) *is_running = pthread_timedjoin_np(thread, NULL, &deadline) != 0;
 }
 
-void mcp_relay_drain(struct mcp_relay *relay) { join(relay->writer, &relay->has_writer, DRAIN_S); }
+void mcp_relay_drain(struct mcp_relay *relay, bool was_cut) {
+    while (relay->has_writer && !was_cut && !job_is_told_to_end())
+        join(relay->writer, &relay->has_writer, 0);
+    join(relay->writer, &relay->has_writer, CUT_DRAIN_S);
+    if (relay->has_writer)
+        log_line("the MCP client has stopped reading, so the end of the server's output is lost");
+}
 
 bool mcp_relay_close(struct mcp_relay *relay) {
     if (!relay->is_open) return true;

@@ -24,8 +24,9 @@ MUST_USE bool mcp_relay_open(struct mcp_relay *relay, const struct host *name, i
 MUST_USE bool mcp_relay_plan(struct mcp_relay *relay, struct broker_plan *plan, struct arena *arena,
                              struct error *err);
 MUST_USE bool mcp_relay_start(struct mcp_relay *relay, struct error *err);
-/* Once the command is gone, and while the broker runs: passes the rest of its output on, for a few
- * seconds at most. */
-void mcp_relay_drain(struct mcp_relay *relay);
+/* Once the command is gone, and while the broker runs: passes the rest of its output on. That
+ * takes as long as the client does, unless the command was cut short or a signal asks postern to
+ * end. It says so if output is lost. */
+void mcp_relay_drain(struct mcp_relay *relay, bool was_cut);
 /* False: a thread is still at it. */
 MUST_USE bool mcp_relay_close(struct mcp_relay *relay);

@@ -135,10 +135,22 @@ void job_end(struct job *job) {
     fd_close(&job->signals);
 }
 
+bool job_was_cut(const struct job *job) {
+    return job->timed_out || job->was_stopped || WIFSIGNALED(job->wait_status);
+}
+
+static const int ending_signals[] = {SIGINT, SIGTERM, SIGHUP};
+
+bool job_is_told_to_end(void) {
+    sigset_t pending;
+    sigpending(&pending);
+    for (size_t i = 0; i < COUNT(ending_signals); i++)
+        if (sigismember(&pending, ending_signals[i]) == 1) return true;
+    return false;
+}
+
 void job_release_signals(void) {
-    change_mask(SIG_UNBLOCK, SIGINT);
-    change_mask(SIG_UNBLOCK, SIGTERM);
-    change_mask(SIG_UNBLOCK, SIGHUP);
+    for (size_t i = 0; i < COUNT(ending_signals); i++) change_mask(SIG_UNBLOCK, ending_signals[i]);
 }
 
 void job_pass_interrupt(void) {

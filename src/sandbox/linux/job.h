@@ -35,6 +35,10 @@ MUST_USE bool job_wait(struct job *job, struct sandbox *sandbox, uint64_t timeou
                        struct job_attendant *attendant, struct error *err);
 /* Takes the terminal back. */
 void job_end(struct job *job);
+/* Whether a timeout, `stop` or a signal ended the command. */
+bool job_was_cut(const struct job *job);
+/* After job_end: whether one of the signals that end a process is waiting. */
+bool job_is_told_to_end(void);
 /* Lets the signals that end a process end postern again. */
 void job_release_signals(void);
 /* Ends postern's group as Ctrl-C would have, so that a loop in the user's shell stops too. */
