@@ -20,8 +20,6 @@ static void count_held(int64_t bytes) {
 
 size_t queue_block(void) { return budget_is_tight() ? QUEUE_SMALL_BLOCK : QUEUE_BLOCK; }
 
-bool queues_are_full(void) { return budget_is_full(); }
-
 static void release(struct queue *queue) {
     count_held(-(int64_t)queue->capacity);
     if (queue->data && queue->sensitive) explicit_bzero(queue->data, queue->end);

@@ -11,8 +11,6 @@
 /* How much to read or queue at a time: a block, or a small one while the process's queues hold
  * much, as they do when many peers stall. */
 size_t queue_block(void);
-/* Whether they hold so much that no more than a small block may wait for its sender. */
-bool queues_are_full(void);
 
 /* A zeroed queue is empty. */
 struct queue {

@@ -108,7 +108,7 @@ static enum step await_head(struct door_http1 *self, bool changed) {
     bool has_begun = queue_len(in) > 2; /* More than the line end that may follow a body. */
     if (session->client->ended || (session->is_closing && self->has_reply && !has_begun))
         return STEP_CLOSE;
-    if (queue_len(in) > QUEUE_SMALL_BLOCK && queues_are_full())
+    if (queue_len(in) > QUEUE_SMALL_BLOCK && budget_is_full())
         return refuse_unread(self, REASON_LIMIT_EXCEEDED, 0, budget_spent);
     if (has_begun && !self->has_begun_head)
         task_wake_in(&session->task, session->worker->limits->handshake_timeout_ms);

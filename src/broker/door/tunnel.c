@@ -265,7 +265,7 @@ static enum step sniff(struct door *door) {
         if (client->ended && !first.len) return STEP_DROP;
         if (result != PARSE_MORE || client->ended || (first.len && !is_tls && is_late))
             return leave_web(tunnel, "the first bytes are neither TLS nor HTTP");
-        if (first.len > QUEUE_SMALL_BLOCK && queues_are_full())
+        if (first.len > QUEUE_SMALL_BLOCK && budget_is_full())
             return refuse_inside(tunnel, REASON_LIMIT_EXCEEDED, budget_spent);
         if (!first.len && task_is_due(&door->session->task))
             return leave_web(

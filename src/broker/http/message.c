@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/budget.h"
+
 void message_move_end(struct message *to, struct message *from) {
     if (to->ended || !from->ended || queue_len(&from->body) || to->body.failed) return;
     to->ended = true;
@@ -28,7 +30,7 @@ void message_clear(struct message *message) {
 void replay_keep(struct replay *replay, struct str bytes) {
     if (!replay || !replay->limit) return;
     size_t len = queue_len(&replay->copy) + bytes.len;
-    bool fits = len <= replay->limit && (len <= QUEUE_SMALL_BLOCK || !queues_are_full());
+    bool fits = len <= replay->limit && (len <= QUEUE_SMALL_BLOCK || !budget_is_full());
     if (fits) queue_add(&replay->copy, bytes);
     if (!fits || replay->copy.failed) replay_drop(replay);
 }
