@@ -100,6 +100,7 @@ def measure_start(lab: Lab) -> Samples:
     return lab.take_turns({
         INSIDE: lambda: turn(INSIDE, ["true"], CALLS), BARE: lambda: turn(BARE, ["true"], CALLS),
         AGENT: lambda: turn(BARE, [lab.postern, "agent", "claude"], CALLS),
+        "postern --version": lambda: turn(BARE, [lab.postern, "--version"], CALLS),
         "bubblewrap": lambda: turn(BARE, [*BUBBLEWRAP, "true"], CALLS),
         "sandbox-runtime": lambda: turn(BARE, [lab.peers / "node_modules/.bin/srt", "true"], 3)})
 
