@@ -11,12 +11,13 @@ static bool pass(struct stream *from, struct stream *to) {
     if (!stream_backlog(to) && !to->broken) {
         if (stream_can_splice(from, to)) changed = stream_splice(from, to, UINT64_MAX);
         else changed = queue_len(&from->in) || stream_fill(from);
+        /* The end may be right behind a few bytes, and can then go on with them. */
+        if (queue_len(&from->in) && queue_len(&from->in) < QUEUE_SMALL_BLOCK) stream_fill(from);
         if (queue_len(&from->in)) queue_move(&to->out, &from->in, queue_len(&from->in));
         rx_coalesce_consider(from);
     }
-    changed |= stream_flush(to);
-    if (is_passed_on(from, to) && !from->cut) changed |= stream_shutdown(to, true);
-    return changed;
+    bool ends = from->ended && !from->cut && !queue_len(&from->in);
+    return (ends ? stream_finish(to) : stream_flush(to)) || changed;
 }
 
 bool relay_pump(struct stream *a, struct stream *b) {

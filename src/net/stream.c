@@ -101,7 +101,7 @@ static ssize_t socket_read(struct stream *stream, char *to, size_t room) {
 
 static size_t socket_write(struct stream *stream, struct str bytes) {
     if (!stream->writable || stream->broken) return 0;
-    int flags = MSG_NOSIGNAL | (stream->has_next_record ? MSG_MORE : 0);
+    int flags = MSG_NOSIGNAL | (stream->has_next_record || stream->is_ending ? MSG_MORE : 0);
     return note_write(stream, send(stream->fd, bytes.ptr, bytes.len, flags));
 }
 
@@ -148,6 +148,7 @@ static void read_ahead(struct stream *stream) {
 
 static int bio_read(BIO *bio, char *to, int room) {
     struct stream *stream = BIO_get_data(bio);
+    stream->has_fed_tls = true;
     if (stream->is_bulk && stream->readable && !stream->outer && !queue_len(&stream->early))
         read_ahead(stream);
     struct str early = str_first(queue_view(&stream->early), (size_t)room);
@@ -205,6 +206,7 @@ bool stream_start_tls(struct stream *stream, SSL *tls) {
     BIO_set_data(bio, stream);
     BIO_set_init(bio, 1);
     SSL_set_bio(tls, bio, bio);
+    stream->has_fed_tls = true;
     queue_move(&stream->early, &stream->in, queue_len(&stream->in));
     return true;
 }
@@ -216,9 +218,10 @@ enum progress stream_handshake(struct stream *stream) {
     return tls_waits(stream->tls, result) ? PROGRESS_PENDING : PROGRESS_FAILED;
 }
 
-static bool tls_has_input(const struct stream *stream) {
-    return stream->tls && (SSL_has_pending(stream->tls) || queue_len(&stream->early) ||
-                           (stream->outer && SSL_has_pending(stream->outer)));
+static bool tls_has_input(struct stream *stream) {
+    return stream->has_fed_tls =
+               stream->has_fed_tls && (SSL_has_pending(stream->tls) || queue_len(&stream->early) ||
+                                       (stream->outer && SSL_has_pending(stream->outer)));
 }
 
 /* SSL_get_error would take another connection's error for this one's. */
@@ -308,6 +311,13 @@ bool stream_shutdown(struct stream *stream, bool close_notify) {
         return false;
     shutdown(stream->fd, SHUT_WR);
     return stream->shut = true;
+}
+
+bool stream_finish(struct stream *stream) {
+    stream->is_ending = true;
+    bool changed = stream_flush(stream);
+    stream->is_ending = false;
+    return stream_shutdown(stream, true) || changed;
 }
 
 bool stream_can_splice(const struct stream *from, const struct stream *to) {

@@ -27,6 +27,8 @@ struct stream {
     /* The rest is private. */
     bool readable, is_bulk;
     bool has_next_record; /* Another TLS record follows at once, and may share the packet. */
+    bool is_ending;       /* Likewise, the FIN. */
+    bool has_fed_tls;     /* TLS may hold input. Asking it is slow. */
     SSL *tls;
     SSL *outer;         /* The TLS to or from a proxy, once `tls` runs inside it. */
     struct queue early; /* What was read before TLS began. */
@@ -51,6 +53,8 @@ static inline void stream_end_message(struct stream *stream) { stream->is_bulk =
 bool stream_flush(struct stream *stream);
 /* Ends our side, once the backlog is sent. */
 bool stream_shutdown(struct stream *stream, bool close_notify);
+/* Flushes and then does the same, in one packet if it can. Nothing may be added afterwards. */
+bool stream_finish(struct stream *stream);
 
 static inline size_t stream_backlog(const struct stream *stream) {
     return queue_len(&stream->out) + stream->piped;
