@@ -6,11 +6,11 @@ static char *put_number(char *at, uint64_t value) {
     return at;
 }
 
-static char *put_number_field(char *at, uint64_t id, uint64_t value) {
+static inline char *put_number_field(char *at, uint64_t id, uint64_t value) {
     return value ? put_number(put_number(at, 2 * id), value) : at;
 }
 
-static char *put_text_field(char *at, uint64_t id, struct str text) {
+static inline char *put_text_field(char *at, uint64_t id, struct str text) {
     text = str_first(text, RECORD_TEXT_MAX);
     return text.len ? mempcpy(put_number(put_number(at, 2 * id + 1), text.len), text.ptr, text.len)
                     : at;
@@ -31,14 +31,15 @@ size_t record_encode(const struct record *record, char out[RECORD_MAX]) {
     return (size_t)(at - out);
 }
 
-static bool take_number(struct str *in, uint64_t *value) {
+static inline bool take_number(struct str *in, uint64_t *value) {
     *value = 0;
-    for (unsigned shift = 0; shift < 64 && in->len; shift += 7) {
-        unsigned char byte = (unsigned char)in->ptr[0];
-        *in = str_skip(*in, 1);
-        if (shift == 63 && byte > 1) return false;
-        *value |= (uint64_t)(byte & 0x7f) << shift;
-        if (byte < 0x80) return true;
+    for (size_t i = 0; i < 10 && i < in->len; i++) {
+        unsigned char byte = (unsigned char)in->ptr[i];
+        if (i == 9 && byte > 1) return false;
+        *value |= (uint64_t)(byte & 0x7f) << 7 * i;
+        if (byte >= 0x80) continue;
+        *in = (struct str){in->ptr + i + 1, in->len - i - 1};
+        return true;
     }
     return false;
 }

@@ -2,18 +2,6 @@
 
 #define SEARCH_BLOCK 512
 
-bool str_starts(struct str s, struct str prefix) {
-    return str_eq(str_first(s, prefix.len), prefix);
-}
-
-bool str_istarts(struct str s, struct str prefix) {
-    return str_ieq(str_first(s, prefix.len), prefix);
-}
-
-bool str_ends(struct str s, struct str suffix) {
-    return s.len >= suffix.len && str_eq(str_skip(s, s.len - suffix.len), suffix);
-}
-
 size_t str_find(struct str s, struct str needle) {
     if (needle.len == 0 || needle.len > s.len) return SIZE_MAX;
     const char *at = memmem(s.ptr, s.len, needle.ptr, needle.len);
@@ -60,19 +48,6 @@ struct str str_until(struct str s, const char *stops) {
 struct str str_after_last(struct str s, char separator) {
     const char *at = s.len ? memrchr(s.ptr, separator, s.len) : NULL;
     return at ? str_skip(s, (size_t)(at - s.ptr) + 1) : s;
-}
-
-struct str str_take(struct str *rest, char separator) {
-    const char *at = rest->len ? memchr(rest->ptr, separator, rest->len) : NULL;
-    struct str taken = {rest->ptr, at ? (size_t)(at - rest->ptr) : rest->len};
-    *rest = str_skip(*rest, taken.len + 1);
-    return taken;
-}
-
-bool str_take_prefix(struct str *rest, struct str prefix) {
-    if (!str_starts(*rest, prefix)) return false;
-    *rest = str_skip(*rest, prefix.len);
-    return true;
 }
 
 bool str_to_number(struct str s, unsigned base, uint64_t max, uint64_t *out) {

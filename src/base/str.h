@@ -49,12 +49,18 @@ static inline int char_hex(char c) {
 static inline bool str_ieq(struct str a, struct str b) {
     if (a.len != b.len) return false;
     for (size_t i = 0; i < a.len; i++)
-        if (char_lower(a.ptr[i]) != char_lower(b.ptr[i])) return false;
+        if (a.ptr[i] != b.ptr[i] && char_lower(a.ptr[i]) != char_lower(b.ptr[i])) return false;
     return true;
 }
-bool str_starts(struct str s, struct str prefix);
-bool str_istarts(struct str s, struct str prefix);
-bool str_ends(struct str s, struct str suffix);
+static inline bool str_starts(struct str s, struct str prefix) {
+    return str_eq(str_first(s, prefix.len), prefix);
+}
+static inline bool str_istarts(struct str s, struct str prefix) {
+    return str_ieq(str_first(s, prefix.len), prefix);
+}
+static inline bool str_ends(struct str s, struct str suffix) {
+    return s.len >= suffix.len && str_eq(str_skip(s, s.len - suffix.len), suffix);
+}
 /* The offset of the first needle, or SIZE_MAX. An empty needle is never found. */
 size_t str_find(struct str s, struct str needle);
 size_t str_ifind(struct str s, struct str needle);
@@ -69,9 +75,18 @@ struct str str_until(struct str s, const char *stops);
 /* Everything after the last separator, or all of s. */
 struct str str_after_last(struct str s, char separator);
 /* Takes the text before the first separator, and that separator, off *rest. */
-struct str str_take(struct str *rest, char separator);
+static inline struct str str_take(struct str *rest, char separator) {
+    const char *at = rest->len ? memchr(rest->ptr, separator, rest->len) : NULL;
+    struct str taken = {rest->ptr, at ? (size_t)(at - rest->ptr) : rest->len};
+    *rest = str_skip(*rest, taken.len + 1);
+    return taken;
+}
 /* Takes prefix off *rest if it starts with it. */
-bool str_take_prefix(struct str *rest, struct str prefix);
+static inline bool str_take_prefix(struct str *rest, struct str prefix) {
+    if (!str_starts(*rest, prefix)) return false;
+    *rest = str_skip(*rest, prefix.len);
+    return true;
+}
 
 /* Reads digits alone: no sign, space or prefix. Fails above max. */
 MUST_USE bool str_to_number(struct str s, unsigned base, uint64_t max, uint64_t *out);

@@ -138,6 +138,8 @@ static bool may_have_wildcards(const struct rules *rules) {
 
 const struct rule *rules_match_precisely(const struct rules *rules, const struct request *request,
                                          rule_test *test, size_t *precision) {
+    *precision = 0;
+    if (rules_are_empty(rules)) return NULL;
     struct pattern_query query = {PATTERN_EXACT, host_view(&request->host), request, test};
     const struct rule *rule = match_pattern(rules, &query);
     query.reach = PATTERN_BELOW;

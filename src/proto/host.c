@@ -88,8 +88,9 @@ bool authority_parse(struct str text, struct host *host, uint16_t *port) {
 
 const char *authority_format(const struct host *host, uint16_t port,
                              char out[AUTHORITY_TEXT_SIZE]) {
-    int len = snprintf(out, AUTHORITY_TEXT_SIZE, str_has(host_view(host), ':') ? "[%s]" : "%s",
-                       host->text);
+    int len = host->len;
+    if (str_has(host_view(host), ':')) len = snprintf(out, AUTHORITY_TEXT_SIZE, "[%s]", host->text);
+    else str_copy(out, AUTHORITY_TEXT_SIZE, host_view(host));
     if (port) snprintf(out + len, AUTHORITY_TEXT_SIZE - (size_t)len, ":%u", port);
     return out;
 }

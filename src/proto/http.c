@@ -45,10 +45,12 @@ void http_drop_http3_offers(struct http_head *head) {
 }
 
 bool http_is_token(struct str text) {
-    for (size_t i = 0; i < text.len; i++) {
-        char c = text.ptr[i];
-        if (!char_is_alnum(c) && c != '-' && !char_in(c, "!#$%&'*+.^_`|~")) return false;
-    }
+    static const bool is_token_char[256] = {
+        ['0' ... '9'] = 1,  ['A' ... 'Z'] = 1, ['a' ... 'z'] = 1, ['!'] = 1,
+        ['#' ... '\''] = 1, ['*'] = 1,         ['+'] = 1,         ['-'] = 1,
+        ['.'] = 1,          ['^' ... '`'] = 1, ['|'] = 1,         ['~'] = 1};
+    for (size_t i = 0; i < text.len; i++)
+        if (!is_token_char[(unsigned char)text.ptr[i]]) return false;
     return text.len > 0;
 }
 

@@ -12,7 +12,7 @@ enum kind { REQUEST, REPLY, TRAILERS };
 struct hop_fields {
     size_t lengths, codings, hosts;
     bool close, keep_alive, upgrade, websocket;
-    struct str options[CONNECTION_OPTIONS_MAX];
+    struct str *options; /* It has room for CONNECTION_OPTIONS_MAX. */
     size_t option_count;
 };
 
@@ -112,7 +112,7 @@ static const char *note_options(struct str list, struct hop_fields *hop) {
         if (str_ieq(option, STR("close"))) hop->close = true;
         else if (str_ieq(option, STR("keep-alive"))) hop->keep_alive = true;
         else if (str_ieq(option, STR("upgrade"))) hop->upgrade = true;
-        else if (hop->option_count == COUNT(hop->options))
+        else if (hop->option_count == CONNECTION_OPTIONS_MAX)
             return "Connection names too many fields";
         else hop->options[hop->option_count++] = option;
     }
@@ -179,7 +179,8 @@ static const char *settle_connection(enum kind kind, struct http_head *head,
 }
 
 static const char *parse_lines(struct str text, enum kind kind, struct http_head *head) {
-    struct hop_fields hop = {0};
+    struct str options[CONNECTION_OPTIONS_MAX];
+    struct hop_fields hop = {.options = options};
     for (bool first = kind != TRAILERS;; first = false) {
         struct str line;
         const char *fault;

@@ -219,7 +219,8 @@ enum token_search token_find(struct str text, size_t from, bool is_whole, struct
     size_t at = from;
     bool has_simd = simd_is_on();
     for (; at + 3 <= text.len; at++) {
-        if (has_simd) at = simd_skip_to_start(&vector_prefilter, text, at);
+        if (has_simd && at + SIMD_TAIL <= text.len)
+            at = simd_skip_to_start(&vector_prefilter, text, at);
         while ((!has_simd || at + SIMD_TAIL >= text.len) && at + 8 <= text.len &&
                !is_worth_a_look(text.ptr + at))
             at += 4;
