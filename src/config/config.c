@@ -88,7 +88,7 @@ void config_set_defaults(struct config *config) {
     *config = (struct config){
         .workers = auto_workers(),
         .confines = true,
-        .audit = {.retention_ms = AUDIT_RETENTION_MS, .max_size = AUDIT_MAX_SIZE},
+        .audit = {.retention_ms = 90 * DAY_MS, .max_size = 8 * GIB},
         .trash = {.retention_ms = 14 * DAY_MS, .max_size = 10 * GIB, .max_file_size = 256 * MIB},
         .limits = {.connections = 10000,
                    .header_bytes = 64 * KIB,

@@ -24,6 +24,7 @@ struct limits {
 
 struct audit_config {
     uint64_t retention_ms, max_size;
+    bool has_retention, has_max_size; /* Whether a config or a policy has settled them. */
     bool to_stdout;
     /* By default they are masked under `agent`, and hashed otherwise. */
     enum command_logging { COMMANDS_BY_DEFAULT, COMMANDS_HASHED, COMMANDS_MASKED } commands;

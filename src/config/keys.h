@@ -16,8 +16,6 @@ read_fn read_mcp;       /* struct mcp_rules */
 read_fn read_audit;
 
 #define CONFIG_MAX (16 * MIB)
-#define AUDIT_RETENTION_MS (90 * DAY_MS)
-#define AUDIT_MAX_SIZE (8 * GIB)
 
 void config_set_defaults(struct config *config);
 /* Fills the config from a file's bytes. */

@@ -1,10 +1,17 @@
 /* The keys under `audit`. */
 #include "config/keys.h"
 
+static bool read_log_retention(struct reader *reader, const yaml_node_t *node, void *field) {
+    struct audit_config *audit = field;
+    audit->has_retention = true;
+    return read_retention(reader, node, &audit->retention_ms);
+}
+
 static bool read_max_size(struct reader *reader, const yaml_node_t *node, void *field) {
-    const uint64_t *bytes = field;
-    if (!read_size(reader, node, field)) return false;
-    return (*bytes >= MIB && *bytes <= 200 * GIB) ||
+    struct audit_config *audit = field;
+    audit->has_max_size = true;
+    if (!read_size(reader, node, &audit->max_size)) return false;
+    return (audit->max_size >= MIB && audit->max_size <= 200 * GIB) ||
            reader_fail(reader, node, "choose a size from 1MiB to 200GiB");
 }
 
@@ -24,8 +31,8 @@ static bool read_commands(struct reader *reader, const yaml_node_t *node, void *
 
 bool read_audit(struct reader *reader, const yaml_node_t *node, void *field) {
     static const struct key keys[] = {
-        KEY("retention", read_retention, struct audit_config, retention_ms),
-        KEY("max_size", read_max_size, struct audit_config, max_size),
+        {"retention", read_log_retention, 0},
+        {"max_size", read_max_size, 0},
         KEY("stdout", read_bool, struct audit_config, to_stdout),
         KEY("syslog", read_syslog, struct audit_config, syslog),
         KEY("commands", read_commands, struct audit_config, commands),

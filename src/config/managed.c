@@ -44,8 +44,9 @@ static bool read_policy(struct config *own, const struct managed_source *source,
 }
 
 /* A user may keep more than a policy asks for, and never less. Nor may a later policy. */
-static uint64_t keep_most(uint64_t so_far, bool is_chosen, uint64_t managed) {
-    return is_chosen ? MAX(so_far, managed) : managed;
+static void keep_most(uint64_t *limit, bool *is_settled, uint64_t managed) {
+    *limit = *is_settled ? MAX(*limit, managed) : managed;
+    *is_settled = true;
 }
 
 static bool names_syslog(const struct config *managed) {
@@ -55,11 +56,8 @@ static bool names_syslog(const struct config *managed) {
 
 static void apply_audit(struct audit_config *audit, const struct config *own) {
     const struct audit_config *managed = &own->audit;
-    audit->retention_ms =
-        keep_most(audit->retention_ms, own->managed || audit->retention_ms != AUDIT_RETENTION_MS,
-                  managed->retention_ms);
-    audit->max_size = keep_most(audit->max_size, own->managed || audit->max_size != AUDIT_MAX_SIZE,
-                                managed->max_size);
+    keep_most(&audit->retention_ms, &audit->has_retention, managed->retention_ms);
+    keep_most(&audit->max_size, &audit->has_max_size, managed->max_size);
     audit->to_stdout |= managed->to_stdout;
     if (managed->commands == COMMANDS_MASKED) audit->commands = COMMANDS_MASKED;
     if (managed->syslog && !names_syslog(own->managed)) audit->syslog = managed->syslog;

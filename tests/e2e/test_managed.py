@@ -215,6 +215,17 @@ def test_its_audit_and_parent_replace_the_users(manage, postern, origin, new_ser
     assert "upstream_parent" in pick(postern.audit(), "reason") and not origin.connection_count
 
 
+def test_a_users_longer_retention_holds_although_it_is_the_default(manage, postern, origin):
+    manage(audit={"retention": "1ms"})
+    postern.serve(audit={"retention": "90d"}).get(origin.http("/first"))
+    tail = postern.spawn(postern.binary, "audit", "tail", "-f", "--json")
+    for path in "/second", "/third":  # Each commit is followed by a step of pruning.
+        postern.get(origin.http(path))
+        assert any(path in line for line in tail.stdout)
+    postern.stop()
+    assert pick(postern.audit(), "path") == ["/first", "/second", "/third"]
+
+
 def test_a_fleets_policy_does_not_replace_its_audit_and_parent(manage, postern, origin, new_server):
     """The owner of a state folder can write the fleet's policy in it."""
     def refuse(peer):
