@@ -72,3 +72,11 @@ void text_add_printable(struct buf *out, struct str s) {
         s = str_skip(s, len);
     }
 }
+
+void text_add_printable_line(struct buf *out, struct str line) {
+    while (line.len) {
+        bool has_tab = str_has(line, '\t');
+        text_add_printable(out, str_take(&line, '\t'));
+        if (has_tab) buf_add_char(out, '\t');
+    }
+}

@@ -9,3 +9,5 @@ MUST_USE bool text_decode_file(struct buf *out, struct str bytes);
 /* Appends s as valid UTF-8 that cannot steer a terminal: controls, marks that reorder text and
  * stray bytes become \xNN. */
 void text_add_printable(struct buf *out, struct str s);
+/* The same for a line of a file, whose tabs pass. */
+void text_add_printable_line(struct buf *out, struct str line);

@@ -70,14 +70,9 @@ bool api_changes(struct api_call *call) {
     return api_reply(call, reply);
 }
 
-/* Tabs are the only control characters that pass. */
 static json_t *line_json(struct str line) {
     AUTO(buf_free) struct buf text = buf_with_limit(8 * LINE_MAX_SHOWN);
-    for (struct str rest = str_first(line, LINE_MAX_SHOWN); rest.len;) {
-        bool has_tab = str_has(rest, '\t');
-        text_add_printable(&text, str_take(&rest, '\t'));
-        if (has_tab) buf_add_char(&text, '\t');
-    }
+    text_add_printable_line(&text, str_first(line, LINE_MAX_SHOWN));
     if (line.len > LINE_MAX_SHOWN)
         buf_printf(&text, " [and %zu more bytes]", line.len - LINE_MAX_SHOWN);
     return json_stringn(buf_text(&text), text.len);

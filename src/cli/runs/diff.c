@@ -34,7 +34,6 @@ static const char *colour_of(char first, bool is_in_hunk) {
     return first == '+' ? "\033[32m" : first == '-' ? "\033[31m" : "";
 }
 
-/* Tabs are the only control characters that pass. */
 static void print_for_terminal(struct str section, bool has_colour) {
     AUTO(buf_free) struct buf text = buf_with_limit(SIZE_MAX / 2);
     bool is_in_hunk = false;
@@ -42,11 +41,7 @@ static void print_for_terminal(struct str section, bool has_colour) {
         is_in_hunk = char_in(section.ptr[0], is_in_hunk ? "@+- \\" : "@");
         const char *colour = has_colour ? colour_of(section.ptr[0], is_in_hunk) : "";
         buf_truncate(&text, 0);
-        for (struct str line = str_take(&section, '\n'); line.len;) {
-            bool has_tab = str_has(line, '\t');
-            text_add_printable(&text, str_take(&line, '\t'));
-            if (has_tab) buf_add_char(&text, '\t');
-        }
+        text_add_printable_line(&text, str_take(&section, '\n'));
         printf("%s%s%s\n", colour, buf_text(&text), *colour ? "\033[0m" : "");
     }
 }
