@@ -45,8 +45,9 @@ def test_every_nodes_events_are_in_one_log_under_its_invited_name(fleet, origin)
     assert origin.name in fleet.admin("audit", "stats", "--fleet", "--node", "two").stdout
     assert "/first" in fleet.admin("audit", "export", "--fleet", "--format", "csv").stdout
     assert all(node["records"] for node in verify(fleet, 0).values())
+    version = fleet.admin.json("--version")[0]["version"]
     eventually(lambda: pick(fleet.status().values(), "version", "lag", "connected")
-               == [("0.1.0", 0, True)] * 2)
+               == [(version, 0, True)] * 2)
     assert fleet.admin.audit() == []
 
 
