@@ -104,9 +104,10 @@ static bool end_serving(struct receiver *receiver) {
 
 /* Returns when the thread is needed to wait for a call. False: it is to end. */
 static bool park(struct receivers *all) {
-    bool is_needed = false;
     pthread_mutex_lock(&all->lock);
-    if (all->parked < PARKED_MAX) {
+    bool is_needed = !all->waiting && !all->stops; /* No other thread could be started. */
+    all->waiting += is_needed;
+    if (!is_needed && all->parked < PARKED_MAX) {
         all->parked++;
         while (!all->called_back && !all->stops) pthread_cond_wait(&all->needed, &all->lock);
         is_needed = !all->stops;
