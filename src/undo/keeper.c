@@ -120,6 +120,8 @@ static bool note_move(struct keeper *keeper, const struct file_change *change, s
     }
     enum maker maker = source->maker;
     if (exchanges) source->maker = target->maker;
+    else if (change->action == FILE_RENAME && !is_folder(&change->source))
+        source->maker = MAKER_OTHER; /* As after a delete. */
     target->maker = change->action == FILE_LINK ? MAKER_RUN : maker;
     return true;
 }

@@ -94,9 +94,10 @@ static struct known_name *touch_path(struct keeper *keeper, const struct file_pl
     if (is_new) name = add_name(keeper, place, path);
     name->is_folder_known = true;
     if (is_new) return name;
+    /* Not the time of modification, which `mv` and `cp -p` bring along. */
     *was_saved =
         info && S_ISREG(info->stx_mode) &&
-        is_between(info->stx_mtime, name->last_call_ms + WRITE_DELAY_MAX_MS, keeper->now_ms);
+        is_between(info->stx_ctime, name->last_call_ms + WRITE_DELAY_MAX_MS, keeper->now_ms);
     if (!info) name->maker = MAKER_RUN;
     else if (*was_saved && name->maker == MAKER_RUN) name->maker = MAKER_UNSURE;
     name->last_call_ms = keeper->now_ms;

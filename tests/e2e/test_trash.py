@@ -164,6 +164,18 @@ def test_what_the_user_saves_during_the_run_is_kept(user):
     assert kept(user) == ["saved", "made", "written"]
 
 
+def test_an_old_file_that_the_user_puts_under_a_name_of_the_runs_is_kept(user):
+    child = user.start_run("echo run | tee copied moved left >/dev/null; mv left new; echo; "
+                           "read line; rm copied moved left new")
+    time.sleep(0.3)
+    for name, size in ("copied", 4), ("moved", 4), ("left", 2 << 20):
+        old = user.write("old", "x" * size)
+        os.utime(old, (1e9, 1e9))
+        user.execute(*["cp", "-p"] if name == "copied" else ["mv"], old, user.home / "work" / name)
+    child.communicate("\n")
+    assert kept(user) == ["copied", "moved", "left"]
+
+
 def test_a_delete_by_way_of_proc_is_kept(user):
     user.write("work/a", "x")
     user.sh("(cd /; rm /proc/$$/cwd/a)")
