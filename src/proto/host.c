@@ -1,7 +1,9 @@
 #include "proto/host.h"
 
-#include <idn2.h>
 #include <stdio.h>
+#include <stdlib.h>
+
+#include "proto/idna.h"
 
 #define LABEL_MAX 63
 
@@ -46,12 +48,10 @@ static bool parse_ascii(struct str text, struct host *host) {
 /* The result is read afresh, since mapping can turn full-width digits into an address. */
 static bool parse_international(struct str text, struct host *host) {
     char copy[4 * HOST_MAX];
-    uint8_t *ascii = NULL;
     if (str_has(text, '\0') || !str_copy(copy, sizeof copy, text)) return false;
-    if (idn2_lookup_u8((uint8_t *)copy, &ascii, IDN2_NFC_INPUT | IDN2_NONTRANSITIONAL) != IDN2_OK)
-        return false;
-    bool valid = parse_ascii(str_of((char *)ascii), host);
-    idn2_free(ascii);
+    char *ascii = idna_to_ascii(copy);
+    bool valid = ascii && parse_ascii(str_of(ascii), host);
+    free(ascii);
     return valid;
 }
 

@@ -141,3 +141,13 @@ def test_default_audit_passes_and_marks_unlisted_hosts(postern, origin, new_orig
     for each in origin, new_origin("new.example.com"):
         assert postern.get(each.http()).text == "ok"
     assert pick(postern.audit(), "decision") == ["allow", "audit"]
+
+
+def test_a_confined_broker_takes_an_international_name(postern, new_origin):
+    origin = new_origin("xn--bcher-kva.example.com")
+    name = "bücher.example.com".encode()
+    with socket.create_connection(("127.0.0.1", postern.serve().port)) as client:
+        client.sendall(b"\5\1\0" + b"\5\1\0\3" + bytes([len(name)]) + name + b"\0\x50"
+                       + f"GET / HTTP/1.0\r\nHost: {origin.name}\r\n\r\n".encode())
+        assert client.makefile("rb").read().endswith(b"ok")
+    assert set(pick(postern.audit(), "host")) == {origin.name}
