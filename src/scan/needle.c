@@ -11,8 +11,8 @@
 #define FEW_PLACES 32 /* memmem takes longer to prepare than these take to try. */
 
 #define SAMPLED_TEXT_MIN (4 * KIB)
+#define SAMPLED_NEEDLE_MIN 12
 #define SAMPLE_SIZE sizeof(uint32_t)
-#define SAMPLE_STRIDE_MIN 8
 #define SAMPLE_STRIDE_MAX 64
 #define SAMPLE_HASH_BITS 15
 
@@ -48,6 +48,43 @@ size_t needle_find(struct str text, struct str needle) {
     for (; at < end && (at = memchr(at, needle.ptr[0], (size_t)(end - at))); at++)
         if (memcmp(at, needle.ptr, needle.len) == 0) return (size_t)(at - text.ptr);
     return SIZE_MAX;
+}
+
+static size_t shortest_len(const struct str *needles, size_t count) {
+    size_t shortest = SIZE_MAX;
+    for (size_t i = 0; i < count; i++) shortest = MIN(shortest, needles[i].len);
+    return shortest;
+}
+
+static size_t ascii_len(struct str text) {
+    size_t len = 0;
+    while (len < text.len && !(text.ptr[len] & 0x80)) len++;
+    return len;
+}
+
+/* Where the run of ASCII starts that reaches that place. */
+static size_t ascii_start(struct str text, size_t at) {
+    while (at && !(text.ptr[at - 1] & 0x80)) at--;
+    return at;
+}
+
+/* How much of a long text's start holds no part of an echo. Needles in ASCII stay so when escaped,
+ * and get no shorter, but binary data seldom has so long a run of it. No escape spans a run's
+ * start. */
+static size_t binary_len(const struct str *needles, size_t count, struct str text) {
+    if (text.len < SAMPLED_TEXT_MIN) return 0;
+    size_t shortest = shortest_len(needles, count);
+    if (!count || shortest < SAMPLED_NEEDLE_MIN) return 0;
+    for (size_t i = 0; i < count; i++)
+        if (ascii_len(needles[i]) < needles[i].len) return 0;
+    uint64_t word;
+    for (size_t at = 0; at + sizeof word <= text.len; at += shortest - sizeof word + 1) {
+        memcpy(&word, text.ptr + at, sizeof word);
+        if (word & 0x8080808080808080) continue;
+        size_t start = ascii_start(text, at);
+        if (ascii_len(str_first(str_skip(text, start), shortest)) == shortest) return start;
+    }
+    return ascii_start(text, text.len);
 }
 
 static uint32_t sample_at(struct str text, size_t at) {
@@ -89,11 +126,9 @@ static bool starts_near(const struct str *needles, size_t count, struct str text
  * any needle that it holds. False: it holds none. */
 static bool may_hold(const struct str *needles, size_t count, struct str text) {
     if (text.len < SAMPLED_TEXT_MIN) return true;
-    size_t stride = SAMPLE_STRIDE_MAX;
-    for (size_t i = 0; i < count; i++) {
-        if (needles[i].len < SAMPLE_STRIDE_MIN + SAMPLE_SIZE) return true;
-        stride = MIN(stride, needles[i].len - SAMPLE_SIZE + 1);
-    }
+    size_t shortest = shortest_len(needles, count);
+    if (shortest < SAMPLED_NEEDLE_MIN) return true;
+    size_t stride = MIN(shortest - SAMPLE_SIZE + 1, SAMPLE_STRIDE_MAX);
     struct samples known = {0};
     for (size_t i = 0; i < count; i++) {
         for (size_t offset = 0; offset < stride; offset++) {
@@ -180,6 +215,10 @@ static struct str unescape_all(struct str text, char *out) {
 
 bool needles_mask(const struct str *needles, size_t count, char *text, size_t len,
                   struct echoes *echoes) {
+    if (echoes->is_whole && len < shortest_len(needles, count)) return true;
+    size_t skipped = binary_len(needles, count, (struct str){text, len});
+    text += skipped;
+    len -= skipped;
     /* As it stands too, since a "%" or "\" before an echo can swallow its first bytes. */
     struct cursor cursor = {{text, len}};
     size_t sought = may_hold(needles, count, cursor.text) ? count : 0;

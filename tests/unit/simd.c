@@ -116,25 +116,52 @@ TEST(each_pair_of_bytes_is_an_escape_for_both_or_for_neither) {
     }
 }
 
-/* A long text is only sampled, and a text's last places are tried apart from the others. */
-TEST(an_echo_is_masked_at_every_place_of_a_short_or_long_text) {
-    static const size_t sizes[] = {100, 4 * KIB + 50};
-    const struct str needles[] = {STR(MIX MIX), STR(HELD)};
-    const struct str forms[] = {STR(MIX MIX), STR(HELD), STR("held%20secret\\/with+odd")};
+static const struct str needles[] = {{MIX MIX, 2 * (sizeof MIX - 1)}, {HELD, sizeof HELD - 1}};
+static const char *const echo_forms[] = {MIX MIX, HELD, "held%20secret\\/with+odd"};
+
+static void check_every_place(struct str form, char filler, size_t size) {
     char text[5 * KIB];
+    for (size_t at = 0; at + form.len <= size; at++) {
+        struct echoes echoes = {.is_whole = true};
+        memset(text, filler, size);
+        memcpy(text + at, form.ptr, form.len);
+        text[size] = '\0';
+        assert_true(needles_mask(needles, COUNT(needles), text, size, &echoes));
+        check(strspn(text + at, "*") == form.len, "%s at %zu", form.ptr, at);
+    }
+}
+
+/* A long text is only sampled, and a text's last places are tried apart from the others. */
+TEST(an_echo_is_masked_at_every_place_of_a_short_long_or_binary_text) {
     simd_allow(true);
-    EACH (size, sizes) {
-        EACH (form, forms) {
-            for (size_t at = 0; at + form->len <= *size; at++) {
-                struct echoes echoes = {.is_whole = true};
-                memset(text, '.', *size);
-                memcpy(text + at, form->ptr, form->len);
-                text[*size] = '\0';
-                assert_true(needles_mask(needles, COUNT(needles), text, *size, &echoes));
-                check(strspn(text + at, "*") == form->len, "%s at %zu", form->ptr, at);
-            }
+    EACH (form, echo_forms) {
+        check_every_place(str_of(*form), '.', strlen(*form));
+        check_every_place(str_of(*form), '.', 100);
+        check_every_place(str_of(*form), '.', 4 * KIB + 50);
+        check_every_place(str_of(*form), (char)0xaa, 4 * KIB + 50);
+    }
+}
+
+TEST(the_start_of_an_echo_is_held_at_the_end_of_binary_data) {
+    char text[5 * KIB];
+    EACH (form, echo_forms) {
+        for (size_t len = 1; len < strlen(*form); len++) {
+            struct echoes echoes = {0};
+            memset(text, 0xaa, sizeof text);
+            memcpy(text + sizeof text - len, *form, len);
+            assert_true(needles_mask(needles, COUNT(needles), text, sizeof text, &echoes));
+            check(echoes.held == len && echoes.tail == len, "%zu of %s", len, *form);
         }
     }
+}
+
+TEST(a_needle_that_is_not_ascii_is_masked_in_binary_data) {
+    const struct str needle = STR("gr\xc3\xbcne Pa\xc3\x9fw\xc3\xb6rter");
+    struct echoes echoes = {0};
+    char text[5 * KIB];
+    memset(text, 0xaa, sizeof text);
+    memcpy(text + KIB, needle.ptr, needle.len);
+    assert_true(needles_mask(&needle, 1, text, sizeof text, &echoes) && echoes.was_found);
 }
 
 int main(void) {
@@ -142,7 +169,9 @@ int main(void) {
         IN_FOLDER(the_same_is_decoded_and_found_with_and_without),
         IN_FOLDER(each_byte_is_a_digit_for_both_or_for_neither),
         IN_FOLDER(each_pair_of_bytes_is_an_escape_for_both_or_for_neither),
-        IN_FOLDER(an_echo_is_masked_at_every_place_of_a_short_or_long_text),
+        IN_FOLDER(an_echo_is_masked_at_every_place_of_a_short_long_or_binary_text),
+        IN_FOLDER(the_start_of_an_echo_is_held_at_the_end_of_binary_data),
+        IN_FOLDER(a_needle_that_is_not_ascii_is_masked_in_binary_data),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
