@@ -32,7 +32,7 @@ void queue_commit(struct queue *queue, size_t len);
 /* As queue_add, which calls it when the block has no room. */
 void queue_add_slowly(struct queue *queue, struct str s);
 static inline void queue_add(struct queue *queue, struct str s) {
-    if (s.len && s.len <= queue->capacity - queue->end) {
+    if (queue->data && s.len && s.len <= queue->capacity - queue->end) {
         memcpy(queue->data + queue->end, s.ptr, s.len);
         queue->end += (uint32_t)s.len;
     } else {

@@ -275,7 +275,7 @@ static size_t write_some(struct stream *stream) {
     } else {
         len = note_write(stream, splice(stream->pipe->out, NULL, stream->fd, NULL, stream->piped,
                                         SPLICE_F_NONBLOCK));
-        stream->piped -= len;
+        stream->piped -= (uint32_t)len;
     }
     stream->sent += len;
     rx_coalesce_stop(stream);
@@ -336,6 +336,6 @@ bool stream_splice(struct stream *from, struct stream *to, uint64_t max) {
     }
     from->received += (uint64_t)len;
     to->pipe = pipe;
-    to->piped = (size_t)len;
+    to->piped = (uint32_t)len;
     return true;
 }

@@ -10,10 +10,10 @@
 
 struct stream {
     struct task *task; /* May be changed. */
-    int fd;
     struct queue in, out;
     uint64_t received, sent; /* After TLS. */
 
+    int fd;
     bool ended;  /* Nothing more will be added to `in`. */
     bool cut;    /* It ended in an error. */
     bool ragged; /* It ended without TLS's close_notify, which many peers leave out. */
@@ -24,16 +24,16 @@ struct stream {
      * read. A Unix socket's reads also stop where a descriptor was sent. */
     bool trusts_short_reads;
 
-    /* The rest is private. */
-    bool readable, is_bulk;
-    bool has_next_record; /* Another TLS record follows at once, and may share the packet. */
-    bool is_ending;       /* Likewise, the FIN. */
-    bool has_fed_tls;     /* TLS may hold input. Asking it is slow. */
+    /* The rest is private, and packed since each idle tunnel has two streams. */
+    bool readable : 1, is_bulk : 1;
+    bool has_next_record : 1; /* Another TLS record follows at once, and may share the packet. */
+    bool is_ending : 1;       /* Likewise, the FIN. */
+    bool has_fed_tls : 1;     /* TLS may hold input. Asking it is slow. */
+    uint32_t piped;           /* The bytes in `pipe`. */
     SSL *tls;
     SSL *outer;         /* The TLS to or from a proxy, once `tls` runs inside it. */
     struct queue early; /* What was read before TLS began. */
     struct pipe *pipe;  /* Its bytes come after `out`. */
-    size_t piped;
     struct rx_coalesce *coalesce;
     uint64_t one_way_from; /* `received`, when we last sent. */
     struct watch watch;

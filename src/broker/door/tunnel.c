@@ -28,9 +28,9 @@ struct tunnel {
     struct door *inner;
     bool inspects, is_accepted;
     bool has_put_dial_off; /* The pool showed that the origin is there. */
+    bool names_stranger;   /* It names a host for which `dialed` was not handed out. */
     const char *not_web;   /* Why it cannot be web traffic, or NULL. */
     uint64_t sniff_end_ms;
-    bool names_stranger; /* It names a host for which `dialed` was not handed out. */
     struct ip dialed;
 };
 

@@ -49,8 +49,8 @@ struct gate_txn {
     uint64_t spent_bytes;  /* What its client has been charged for. */
 
     /* Set by the door and the upstream side, for the outcome. */
-    uint16_t status;
     uint64_t bytes_in, bytes_out;
+    uint16_t status;
     struct ip address;
     bool has_address;
     bool is_unreached; /* No connection to the origin could be made. */
@@ -68,14 +68,14 @@ struct gate_txn {
         approval[APPROVAL_ID_SIZE]; /* The question that refused it, or the grant that let it by. */
     enum answer answer;             /* To that question. */
     bool is_cut_off;                /* It lacked the fleet's answer. */
-    size_t question_count;          /* How many wait for a person. */
+    bool is_push;
+    size_t question_count;             /* How many wait for a person. */
     struct approval_set *approval_set; /* NULL until there is a question. */
     struct reload_waiter reload_waiter;
     uint64_t reloads_seen; /* The worker's count, when it was last judged. */
     struct lookup *lookup; /* NULL until the name goes to DNS, or is given an answer. */
-    bool is_push;
-    size_t inner_count; /* Of the requests inside this tunnel. */
-    uint64_t position;  /* Of its decision in the journal, once it was admitted. */
+    size_t inner_count;    /* Of the requests inside this tunnel. */
+    uint64_t position;     /* Of its decision in the journal, once it was admitted. */
 };
 
 /* Then set `request`, and end with gate_close. */
