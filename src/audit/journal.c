@@ -8,8 +8,8 @@
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
+#include <zlib.h>
 
-#include "base/crc32.h"
 #include "base/encoding.h"
 #include "base/file.h"
 
@@ -37,9 +37,9 @@ static size_t stored_size(size_t len) {
 }
 
 static uint32_t checksum(const struct stored_entry *entry, uint64_t position) {
-    return crc32_of((uint32_t)(position >> 3),
-                    str_skip((struct str){(const char *)entry, sizeof *entry + entry->len},
-                             sizeof entry->checksum));
+    const unsigned char *start = (const unsigned char *)entry + sizeof entry->checksum;
+    return (uint32_t)crc32_z((uint32_t)(position >> 3), start,
+                             sizeof *entry - sizeof entry->checksum + entry->len);
 }
 
 /* The ring is mapped twice in a row, so an entry that wraps around is still in one piece. */

@@ -4,9 +4,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <zlib.h>
 
-#include "base/crc32.h"
 #include "base/file.h"
 #include "support.h"
 
@@ -141,20 +139,8 @@ TEST(only_an_old_half_made_file_is_removed) {
     }
 }
 
-TEST(the_checksum_is_zlibs_at_every_length) {
-    char bytes[600];
-    uint64_t seed = 5;
-    for (size_t i = 0; i < sizeof bytes; i++) bytes[i] = (char)random_next(&seed);
-    for (size_t len = 0; len <= sizeof bytes; len++) {
-        uint32_t start = (uint32_t)random_next(&seed);
-        assert_int_equal(crc32_of(start, (struct str){bytes, len}),
-                         crc32_z(start, (const Bytef *)bytes, len));
-    }
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(the_checksum_is_zlibs_at_every_length),
         WITH_FIXTURE(an_entry_comes_back_with_its_links),
         WITH_FIXTURE(entries_stay_whole_as_the_ring_wraps_around),
         WITH_FIXTURE(a_full_ring_refuses_decisions_first_and_overwrites_nothing),
