@@ -341,3 +341,12 @@ def test_the_rest_of_a_run_is_undone_around_a_path_that_was_edited_since(user, w
     assert [(work / name).read_text() for name in "ab"] == ["mine", "old"]
     call(user, "undo", "--force")
     assert (work / "a").read_text() == "old"
+
+
+def test_a_mistyped_path_does_not_pass_for_an_unchanged_one(user, work):
+    plant(user, gone="old", same="old")
+    user.sh("rm gone")
+    assert "-old" in call(user, "diff", "gone").stdout
+    unchanged = call(user, "diff", "same")
+    assert (unchanged.stdout, unchanged.stderr) == ("", "")
+    assert "changed nothing there" in call(user, "diff", "gome", status=1).stderr

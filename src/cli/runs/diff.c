@@ -1,5 +1,6 @@
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/log.h"
@@ -101,6 +102,13 @@ static void print_changes(struct diffing *diffing) {
                     diffing->removed_lines);
 }
 
+static bool any_exists(const struct strings *paths) {
+    struct stat info;
+    for (size_t i = 0; i < paths->count; i++)
+        if (lstat(paths->items[i], &info) == 0) return true;
+    return false;
+}
+
 static int run(struct cli_context *call) {
     AUTO(diffing_close)
     struct diffing diffing = {call, .is_terminal = !call->json && isatty(STDOUT_FILENO),
@@ -110,6 +118,9 @@ static int run(struct cli_context *call) {
         !changes_load(&diffing.changes, call->config.state_dir, selection->run.id, NULL,
                       &call->err))
         return call_fail(call);
+    /* An empty diff of a mistyped path would pass for no change. */
+    if (!any_exists(&selection->paths) && !selection_check_paths(selection, &diffing.changes))
+        return EXIT_FAILURE;
     selection->query.printer = printer_make(FORMAT_TABLE);
     diffing.writer = (struct patch_writer){&diffing.changes, selection->run.workspace,
                                            !diffing.is_terminal && !diffing.is_stat};

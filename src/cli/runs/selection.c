@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/log.h"
 #include "base/path.h"
 #include "cli/output.h"
 #include "undo/patch.h"
@@ -58,6 +59,17 @@ bool selection_open(struct selection *selection, struct cli_context *call, const
 void selection_close(struct selection *selection) {
     tally_free(&selection->sums);
     query_close(&selection->query);
+}
+
+bool selection_check_paths(const struct selection *selection, const struct changes *changes) {
+    const char *run = selection->run.id;
+    if (!selection->paths.count) return true;
+    for (size_t i = 0; i < changes->count; i++)
+        if (change_is_listed(changes->items[i]) &&
+            change_is_within(changes->items[i], &selection->paths))
+            return true;
+    log_line("run %s changed nothing there; see `postern diff --stat --run %s`", run, run);
+    return false;
 }
 
 bool selection_sum_up(struct selection *selection, struct changes *changes,

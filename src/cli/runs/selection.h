@@ -24,6 +24,8 @@ MUST_USE bool selection_open(struct selection *selection, struct cli_context *ca
                              const struct strings *paths);
 void selection_close(struct selection *selection);
 
+/* False: paths were named and the run changed nothing there, which this says. */
+bool selection_check_paths(const struct selection *selection, const struct changes *changes);
 /* Counts the change if it lies in a cache or in .git, and says whether it does. */
 bool selection_sum_up(struct selection *selection, struct changes *changes,
                       const struct change *change);

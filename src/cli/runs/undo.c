@@ -34,15 +34,9 @@ static void print_undone(struct selection *selection, struct undo *undo, bool is
     fflush(stdout);
 }
 
-static bool has_changed_any(const struct changes *changes, const struct strings *paths) {
-    for (size_t i = 0; i < changes->count; i++)
-        if (change_is_listed(changes->items[i]) && change_is_within(changes->items[i], paths))
-            return true;
-    return false;
-}
-
-static int conclude(const struct cli_context *call, const struct undo_request *request,
+static int conclude(const struct selection *selection, const struct undo_request *request,
                     const struct undo *undo) {
+    const struct cli_context *call = selection->query.call;
     const char *run = request->run->id;
     if (undo->conflicts.count && !request->is_forced) {
         log_line("nothing was undone, since that would lose these later changes; name the paths to "
@@ -51,11 +45,8 @@ static int conclude(const struct cli_context *call, const struct undo_request *r
     }
     if (undo->failures.count)
         log_line("run %s %s undone in full", run, *undo->id ? "was not" : "cannot be");
-    if (request->paths.count && !*undo->id && !undo->failures.count &&
-        !has_changed_any(&undo->changes, &request->paths)) {
-        log_line("run %s changed nothing there; see `postern diff --stat --run %s`", run, run);
+    if (!*undo->id && !undo->failures.count && !selection_check_paths(selection, &undo->changes))
         return EXIT_FAILURE;
-    }
     if (*undo->id && request->run->is_live)
         log_line("run %s still runs, and may change the files again", run);
     bool is_idle = !undo->undone.count && !undo->failures.count;
@@ -88,7 +79,7 @@ static int run(struct cli_context *call) {
     print_problems(&selection, &undo.failures, "error", "cannot undo ", ": ");
     for (size_t i = 0; i < undo.losses.count; i++)
         log_line("of this undo: %s", undo.losses.items[i].why);
-    return conclude(call, &request, &undo);
+    return conclude(&selection, &request, &undo);
 }
 
 static const struct option options[] = {
