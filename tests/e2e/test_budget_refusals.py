@@ -61,10 +61,11 @@ class Broker:
         return self.postern.wire().send("\r\n".join([*head, "", ""]).encode() + body)
 
     def fill(self, uses, until, size, start):
-        """Each call of start takes at least size bytes."""
-        while (before := self.held(*uses)) < until:
-            wire = start()
-            eventually(lambda: self.held(*uses) >= before + size or has_answer(wire))
+        """Each call of start takes at least size bytes beside buffers, whose gauge lags."""
+        exact = set(uses) - {"buffers"}
+        while self.held(*uses) < until:
+            before, wire = self.held(*exact), start()
+            eventually(lambda: self.held(*exact) >= before + size or has_answer(wire))
             assert not has_answer(wire), wire.reply()
 
     def fill_state(self):
@@ -135,7 +136,9 @@ def test_heads_and_decoders_past_their_share_are_refused(postern, origin, new_or
     broker.fill_state()
     assert_refused(postern.get(origin.http("/short"), f"A: {LONG}"))
     assert_refused(postern.get(origin.http("/long")))
-    assert_refused(postern.get(origin.http("/trailer")))
+    with contextlib.suppress(EOFError, OSError):  # The reply is cut if its head has left already.
+        assert_refused(postern.get(origin.http("/trailer")))
+    eventually(lambda: ("/trailer", SPENT) in postern.refusals("path", "detail"))
     client = Client2(postern, origin.name)
     assert_refused(client.ask("GET", "/", ("a", LONG)))
     client.head(upload := client.start("POST", "/wait", end=False), ("a", LONG), end=True)
