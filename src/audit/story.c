@@ -60,7 +60,7 @@ static void take_event(const struct record *event, void *arg) {
         *step = (struct story_step){kind, arena_copy(telling->arena, buf_view(&text)),
                                     event->time_ms, 1};
         ARENA_PUSH(telling->arena, page, step);
-        if (is_told_once && !table_put(&telling->told, str_of(step->text), step)) must_have(NULL);
+        if (is_told_once) table_must_put(&telling->told, str_of(step->text), step);
     }
 }
 

@@ -16,8 +16,7 @@ struct count *tally_find(struct tally *tally, struct str name) {
         if (tally->is_full) return NULL;
         count = arena_alloc(&tally->arena, 1, sizeof *count);
         count->name = arena_copy(&tally->arena, name);
-        must_have(table_put(&tally->by_name, (struct str){count->name, name.len}, count) ? count
-                                                                                         : NULL);
+        table_must_put(&tally->by_name, (struct str){count->name, name.len}, count);
         ARENA_PUSH(&tally->arena, tally, count);
     }
     return count;

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/arena.h"
+
 /* FNV-1a, started from an address that the loader chose at random, so that a client cannot
  * prepare keys that collide. */
 uint64_t table_hash(struct str key) {
@@ -43,6 +45,10 @@ bool table_put(struct table *table, struct str key, void *value) {
     table->count += !slot->value;
     *slot = (struct table_slot){key, hash, value};
     return true;
+}
+
+void table_must_put(struct table *table, struct str key, void *value) {
+    if (!table_put(table, key, value)) must_have(NULL);
 }
 
 void table_remove(struct table *table, struct str key) {

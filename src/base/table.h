@@ -20,5 +20,7 @@ uint64_t table_hash(struct str key);
 void *table_get(const struct table *table, struct str key);
 /* Adds or replaces. The value is not NULL. False: no memory. */
 MUST_USE bool table_put(struct table *table, struct str key, void *value);
+/* The same, but a lack of memory ends the process, as in must_have. */
+void table_must_put(struct table *table, struct str key, void *value);
 void table_remove(struct table *table, struct str key);
 void table_free(struct table *table);

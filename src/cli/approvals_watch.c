@@ -59,7 +59,7 @@ static struct shown *find_shown(const struct watch *watch, const char *id) {
 }
 
 static void add_shown(struct table *table, struct shown *shown) {
-    if (!table_put(table, str_of(shown->id), shown)) must_have(NULL);
+    table_must_put(table, str_of(shown->id), shown);
 }
 
 static void forget_all(struct table *shown) {

@@ -211,7 +211,7 @@ bool config_load_secrets(struct config *config, struct error *err) {
             return error_set(
                 err, "%s: the token is also %s's; give each client its own, from `postern token`",
                 client->token->label, other->subject);
-        must_have(table_put(&by_token, client->token->value, client) ? client : NULL);
+        table_must_put(&by_token, client->token->value, client);
     }
     return true;
 }

@@ -26,7 +26,7 @@ static struct strings select_warnings(const struct config *config, const char *p
         if (profile && warning->scope && strcmp(profile, warning->scope) != 0) continue;
         if (is_start && warning->scope && strcmp(warning->scope, FOR_CHECK_ONLY) == 0) continue;
         if (table_get(&seen, str_of(warning->text))) continue;
-        must_have(table_put(&seen, str_of(warning->text), warning) ? warning : NULL);
+        table_must_put(&seen, str_of(warning->text), warning);
         ARENA_PUSH(arena, &texts, warning->text);
     }
     return texts;

@@ -67,7 +67,7 @@ static void count_refusal(const struct record *event, void *arg) {
             return;
         refusal = arena_alloc(refusals->arena, 1, sizeof *refusal);
         struct str key = {arena_copy(refusals->arena, buf_view(&name)), name.len};
-        if (!table_put(&refusals->by_name, key, refusal)) must_have(NULL);
+        table_must_put(&refusals->by_name, key, refusal);
         if (api_page_takes(&refusals->page)) ARENA_PUSH(refusals->arena, &refusals->shown, refusal);
     }
     refusal->count++;

@@ -29,7 +29,7 @@ static struct row *get_row(struct table *table, struct str key, struct arena *ar
                            const struct trash_entry *entry) {
     struct row *row = table_get(table, key);
     if (!row) row = arena_alloc(arena, 1, sizeof *row);
-    if (!table_put(table, key, row)) must_have(NULL);
+    table_must_put(table, key, row);
     row->entry = entry;
     return row;
 }

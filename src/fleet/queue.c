@@ -61,7 +61,7 @@ static struct reporter *reporter_of(struct fleet_queue *queue, const struct memb
     reporter = arena_alloc(&queue->arena, 1, sizeof *reporter);
     str_copy(reporter->id, sizeof reporter->id, str_of(member->id));
     ARENA_PUSH(&queue->arena, &queue->reporters, reporter);
-    if (!table_put(&queue->by_id, str_of(reporter->id), reporter)) must_have(NULL);
+    table_must_put(&queue->by_id, str_of(reporter->id), reporter);
     return reporter;
 }
 
@@ -98,7 +98,7 @@ static void add_match(struct visit *visit, const struct approval *approval) {
     struct str key = match_key(arena, &approval->question, approval->state == APPROVAL_GRANTED);
     struct strings *ids = table_get(&matches->ids, key);
     if (!ids) ids = arena_alloc(arena, 1, sizeof *ids);
-    if (!table_put(&matches->ids, key, ids)) must_have(NULL);
+    table_must_put(&matches->ids, key, ids);
     ARENA_PUSH(arena, ids, arena_copy(arena, str_of(approval->id)));
     if (approval->state != APPROVAL_WAITING) return;
     matches->waiting++;

@@ -27,7 +27,7 @@ static void setup_free(struct setup *setup) {
 }
 
 static void add_by_subject(struct table *table, struct quota_state *quota) {
-    must_have(table_put(table, str_of(quota->subject), quota) ? quota : NULL);
+    table_must_put(table, str_of(quota->subject), quota);
 }
 
 /* Clients may share a subject. `listed` has those that the generation has met. */

@@ -24,7 +24,7 @@ struct change *changes_find(const struct changes *changes, struct str path) {
 }
 
 static void index_change(struct table *table, struct str key, struct change *change) {
-    if (!table_put(table, key, change)) must_have(NULL);
+    table_must_put(table, key, change);
 }
 
 static struct change *add_change(struct changes *changes, struct change_list *list,

@@ -12,7 +12,7 @@ void client_index_make(struct client_index *index, struct config *config) {
             continue;
         }
         struct str key = sha256(client->token->value, arena_alloc(&config->arena, 1, SHA256_SIZE));
-        must_have(table_put(&index->by_digest, key, client) ? client : NULL);
+        table_must_put(&index->by_digest, key, client);
     }
 }
 

@@ -88,8 +88,7 @@ static void read_suffixes(struct history *history) {
         if (str_starts(name, STR("//"))) continue;
         if (host_parse(name, &host) && host.len != name.len) /* An international name. */
             name = str_of(arena_copy(&history->allow.arena, host_view(&host)));
-        for (; name.len; name = parent_of(name))
-            must_have(table_put(&history->shared, name, history) ? history : NULL);
+        for (; name.len; name = parent_of(name)) table_must_put(&history->shared, name, history);
     }
 }
 
