@@ -9,23 +9,10 @@
 #include "base/text.h"
 #include "os/peek.h"
 #include "tls/ca_files.h"
+#include "tls/pem.h"
 #include "tls/trust_stores.h"
 
 #define BUNDLE_MAX (32 * MIB)
-
-/* Takes the next PEM block of a certificate off *text. Empty: there is no more. */
-static struct str take_certificate(struct str *text) {
-    const struct str dashes = STR("-----"), label_end = STR("CERTIFICATE-----");
-    while ((*text = str_skip(*text, str_find(*text, STR("-----BEGIN ")))).len) {
-        struct str block = *text, first_line = str_trim(str_take(text, '\n'));
-        *text = str_skip(*text, str_find(*text, dashes));
-        if (!str_ends(first_line, label_end) || !str_starts(*text, STR("-----END "))) continue;
-        size_t len = (size_t)(text->ptr - block.ptr);
-        size_t label_len = str_find(str_skip(*text, dashes.len), dashes);
-        if (label_len != SIZE_MAX) return str_first(block, len + label_len + 2 * dashes.len);
-    }
-    return STR("");
-}
 
 /* A host that is not inspected shows its own certificate, so the user's roots stay. Only those are
  * copied: the file may hold a key too, or an earlier run may have made it a link to one. */
@@ -37,8 +24,9 @@ static bool add_roots(struct buf *bundle, const char *path) {
     buf_free(&raw); /* So that the bundle can have its pages. */
     size_t start = bundle->len;
     buf_expect(bundle, text.len + 1);
-    for (struct str rest = buf_view(&text), block; (block = take_certificate(&rest)).len;) {
-        buf_add(bundle, block);
+    struct pem_block block;
+    for (struct str rest = buf_view(&text); pem_take_certificate(&rest, &block);) {
+        buf_add(bundle, block.whole);
         buf_add_char(bundle, '\n');
     }
     return bundle->len > start;

@@ -41,3 +41,21 @@ void pem_close(struct pem *pem) {
     pem->rest = NULL;
     ERR_clear_error();
 }
+
+bool pem_take_certificate(struct str *text, struct pem_block *block) {
+    const struct str dashes = STR("-----");
+    while ((*text = str_skip(*text, str_find(*text, STR("-----BEGIN ")))).len) {
+        struct str start = *text, first_line = str_trim(str_take(text, '\n'));
+        struct str base64 = str_first(*text, str_find(*text, dashes));
+        *text = str_skip(*text, base64.len);
+        size_t label_len = str_find(str_skip(*text, dashes.len), dashes);
+        if (!str_ends(first_line, STR("CERTIFICATE-----")) ||
+            !str_starts(*text, STR("-----END ")) || label_len == SIZE_MAX)
+            continue;
+        size_t len = (size_t)(text->ptr - start.ptr) + label_len + 2 * dashes.len;
+        *block = (struct pem_block){str_first(start, len), base64,
+                                    str_eq(first_line, STR("-----BEGIN CERTIFICATE-----"))};
+        return true;
+    }
+    return false;
+}

@@ -21,3 +21,11 @@ MUST_USE X509 *pem_next_certificate(struct pem *pem);
 MUST_USE EVP_PKEY *pem_next_key(struct pem *pem);
 /* Also empties OpenSSL's error queue. */
 void pem_close(struct pem *pem);
+
+struct pem_block {
+    struct str whole, base64;
+    bool is_plain; /* Its label is CERTIFICATE, and not, say, TRUSTED CERTIFICATE. */
+};
+/* Takes the next certificate off *text without parsing it, which is far quicker. False: there is no
+ * other. */
+MUST_USE bool pem_take_certificate(struct str *text, struct pem_block *block);

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "base/encoding.h"
+#include "tls/pem.h"
 
 #define DER_MAX (64 * KIB)
 
@@ -36,19 +37,13 @@ static struct str sha1(struct str bytes, unsigned char digest[SHA_DIGEST_LENGTH]
 /* What the checksum starts with: the password "changeit" in UTF-16, and a fixed phrase. */
 #define JKS_SALT "\0c\0h\0a\0n\0g\0e\0i\0tMighty Aphrodite"
 
-/* Takes the next certificate off *pem. *der stays empty if its text is damaged. */
-static bool take_certificate(struct str *pem, struct buf *der) {
-    struct str begin = STR("-----BEGIN CERTIFICATE-----");
-    size_t start = str_find(*pem, begin);
-    if (start == SIZE_MAX) return false;
-    *pem = str_skip(*pem, start + begin.len);
+/* False: the text is damaged. */
+static bool decode(struct str lines, struct buf *der) {
     AUTO(buf_free) struct buf digits = buf_with_limit(2 * DER_MAX);
-    struct str rest = *pem;
-    for (struct str lines = str_take(&rest, '-'); lines.len;)
-        buf_add(&digits, str_trim(str_take(&lines, '\n')));
+    buf_expect(&digits, lines.len);
+    while (lines.len) buf_add(&digits, str_trim(str_take(&lines, '\n')));
     buf_truncate(der, 0);
-    if (digits.failed || !base64_decode(der, buf_view(&digits))) buf_truncate(der, 0);
-    return true;
+    return !digits.failed && base64_decode(der, buf_view(&digits)) && der->len;
 }
 
 void trust_store_java(struct buf *out, struct str pem) {
@@ -60,8 +55,8 @@ void trust_store_java(struct buf *out, struct str pem) {
     add_number(&text, JKS_MAGIC, 4);
     add_number(&text, JKS_VERSION, 4);
     add_number(&text, 0, 4);
-    while (take_certificate(&pem, &der)) {
-        if (!der.len) continue;
+    for (struct pem_block block; pem_take_certificate(&pem, &block);) {
+        if (!block.is_plain || !decode(block.base64, &der)) continue;
         char alias[32];
         snprintf(alias, sizeof alias, "root-%zu", count++);
         add_number(&text, JKS_TRUSTED_ENTRY, 4);
