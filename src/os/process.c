@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -12,16 +13,19 @@
 #include "base/file.h"
 #include "os/program.h"
 
+#define LOOK_MS 20
+
 /* Waits for the exit, not for the end of the output: a daemon that the program started may keep
  * the pipe open. False: out of time, or too much output. */
 static bool collect(pid_t pid, int out, uint64_t timeout_ms, struct buf *output, int *status) {
+    AUTO(fd_close) int pidfd = (int)syscall(SYS_pidfd_open, pid, 0); /* Since Linux 5.3. */
     bool open = true;
     for (uint64_t deadline = clock_steady_ms() + timeout_ms; clock_steady_ms() < deadline;) {
         bool exited = waitpid(pid, status, WNOHANG) == pid;
         if (open && fd_read_all(out, output)) open = false;
         if (exited) return true;
         if (output->failed) break;
-        poll(&(struct pollfd){.fd = open ? out : -1, .events = POLLIN}, 1, open ? 20 : 1);
+        poll((struct pollfd[]){{open ? out : -1, POLLIN}, {pidfd, POLLIN}}, 2, LOOK_MS);
     }
     kill(pid, SIGKILL);
     waitpid(pid, status, 0);

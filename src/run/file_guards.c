@@ -106,6 +106,7 @@ void file_guards_end(struct file_guards *guards, const struct sandbox *sandbox,
 void file_guards_close(struct file_guards *guards) {
     home_layer_close(guards->layout, &guards->home_layer);
     arena_free(&guards->arena);
+    file_mirror_free(guards->mirror);
 }
 
 void file_guards_record_refusal(struct run_monitor *monitor, const char *path) {

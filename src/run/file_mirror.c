@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <semaphore.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/inotify.h>
@@ -29,6 +30,7 @@ struct file_mirror {
     int folders[SIDE_COUNT], watches[SIDE_COUNT];
     int events, stop_wakeup;
     pthread_t thread;
+    sem_t has_stopped; /* The thread will copy no more. */
     bool has_thread;
     struct mirrored *items;
     size_t count;
@@ -93,6 +95,8 @@ static void *follow(void *arg) {
             at += (ssize_t)(sizeof *event + event->len);
         }
     }
+    sem_post(&mirror->has_stopped);
+    fd_close(&mirror->events); /* This waits for the kernel's grace period, of about 8 ms. */
     return NULL;
 }
 
@@ -132,6 +136,7 @@ bool file_mirror_start(struct file_mirror **out, const struct mount_plan *plan, 
     struct file_mirror *mirror = *out = must_have(malloc(sizeof *mirror));
     *mirror = found;
     mirror->folders[OUTSIDE] = open(plan->home, O_PATH | O_CLOEXEC);
+    sem_init(&mirror->has_stopped, 0, 0);
     mirror->stop_wakeup = wakeup_open();
     mirror->events = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
     bool is_live = mirror->stop_wakeup >= 0 && watch(mirror, OUTSIDE) && watch(mirror, INSIDE);
@@ -153,7 +158,7 @@ void file_mirror_stop(struct file_mirror *mirror) {
     if (!mirror) return;
     if (mirror->has_thread) {
         wakeup_ring(mirror->stop_wakeup);
-        pthread_join(mirror->thread, NULL);
+        TEMP_FAILURE_RETRY(sem_wait(&mirror->has_stopped));
     }
     for (size_t i = 0; i < mirror->count; i++) {
         struct mirrored *file = &mirror->items[i];
@@ -162,6 +167,12 @@ void file_mirror_stop(struct file_mirror *mirror) {
                      strerror(errno));
         buf_free(&file->content);
     }
+}
+
+void file_mirror_free(struct file_mirror *mirror) {
+    if (!mirror) return;
+    if (mirror->has_thread) pthread_join(mirror->thread, NULL);
+    sem_destroy(&mirror->has_stopped);
     fd_close(&mirror->folders[OUTSIDE]);
     fd_close(&mirror->events);
     fd_close(&mirror->stop_wakeup);

@@ -13,6 +13,7 @@ struct file_mirror;
 MUST_USE bool file_mirror_start(struct file_mirror **mirror, const struct mount_plan *plan,
                                 int inside, mirror_fn *may_replace, void *context,
                                 struct error *err);
-/* Call it when the run has ended. It copies out what is left, says what it could not, and frees
- * the mirror. Safe on NULL. */
+/* Call it when the run has ended. It copies out what is left, and says what it could not. */
 void file_mirror_stop(struct file_mirror *mirror);
+/* Call it after file_mirror_stop, and late, since it waits for the kernel. Both take NULL. */
+void file_mirror_free(struct file_mirror *mirror);

@@ -360,9 +360,9 @@ int launch_run(struct launch *launch) {
     service_close(&run.service);
     ephemeral_end(&run.ephemeral);
     thinning_free(&run.monitor.thinning);
-    file_guards_close(&run.guards);
-    broker_link_close(&run.broker); /* These two wait for a process to go, so they come last. */
+    broker_link_close(&run.broker); /* These three wait for the kernel, so they come last. */
     sandbox_close(&run.sandbox);
+    file_guards_close(&run.guards);
     if (run.job.was_interrupted) job_pass_interrupt();
     return status;
 }

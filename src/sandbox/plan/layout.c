@@ -63,13 +63,14 @@ static bool holds_much_else(const struct layout *layout, const char *folder) {
 }
 
 bool layout_lifts(const struct layout *layout, const struct strings *list, const char *path) {
-    const char *real = list->count ? path_walk_follow(layout->arena, path).end : NULL;
+    if (!list->count) return false;
+    const char *real = path_walk_follow(layout->arena, path).end;
+    const char *folder = path_parent(layout->arena, path);
     for (size_t i = 0; i < list->count; i++) {
         const char *listed = place(layout, list->items[i]);
-        const char *end = path_walk_follow(layout->arena, listed).end;
-        if (strcmp(listed, path) == 0 || (real && end && strcmp(real, end) == 0) ||
-            (strcmp(listed, path_parent(layout->arena, path)) == 0 &&
-             !holds_much_else(layout, listed)))
+        const char *end = real ? path_walk_follow(layout->arena, listed).end : NULL;
+        if (strcmp(listed, path) == 0 || (end && strcmp(real, end) == 0) ||
+            (strcmp(listed, folder) == 0 && !holds_much_else(layout, listed)))
             return true;
     }
     return false;
