@@ -260,7 +260,7 @@ static int record_and_run(struct run *run) {
     bool has_run = position ? see_through(run) : error_set(run->err, "cannot record the run");
     sandbox_end(&run->sandbox);
     job_end(&run->job);
-    resources_report(&run->resources, &run->monitor);
+    resources_report(&run->resources, &run->job, &run->monitor);
     sign_in_stop(run->sign_in);
     int status = has_run ? read_ending(run) : fail(run);
     if (has_run) mcp_relay_drain(&run->mcp, job_was_cut(&run->job));

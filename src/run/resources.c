@@ -6,8 +6,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/log.h"
 #include "base/units.h"
 #include "run/monitor.h"
+#include "sandbox/linux/job.h"
 
 /* The machine's root owns /proc, under whatever number a user namespace gives it. */
 static bool is_machines_root(void) {
@@ -32,6 +34,7 @@ static bool limit_processes(pid_t command, uint64_t count, struct error *err) {
 bool resources_limit(struct resources *resources, const struct confinement *rules, pid_t command,
                      struct error *err) {
     if (rules->processes && !limit_processes(command, rules->processes, err)) return false;
+    resources->processes = rules->processes;
     if (!needs_cgroup(rules)) return true;
     if (rules->memory_bytes && rules->memory_bytes < MIB)
         return error_set(err, "nothing can run in %ju bytes of memory; add a unit, like 8GiB",
@@ -44,7 +47,7 @@ bool resources_limit(struct resources *resources, const struct confinement *rule
                                           : "root's processes without a cgroup");
 }
 
-void resources_report(const struct resources *resources, struct run_monitor *monitor) {
+static void report_kills(const struct resources *resources, struct run_monitor *monitor) {
     uint64_t kills = resources->memory_bytes ? cgroup_count_kills(&resources->cgroup) : 0;
     char size[UNITS_SIZE_TEXT_SIZE], detail[128];
     if (!kills) return;
@@ -53,6 +56,15 @@ void resources_report(const struct resources *resources, struct run_monitor *mon
              units_format_size(resources->memory_bytes, size));
     run_monitor_record(monitor, "memory", verdict_block(REASON_OUT_OF_MEMORY, "memory"),
                        (struct record){.detail = str_of(detail)});
+}
+
+void resources_report(const struct resources *resources, const struct job *job,
+                      struct run_monitor *monitor) {
+    report_kills(resources, monitor);
+    if (resources->processes && (uint64_t)job->started_count >= resources->processes)
+        log_line("the run was limited to %ju processes and threads; if it failed with \"%s\", "
+                 "raise --processes",
+                 (uintmax_t)resources->processes, strerror(EAGAIN));
 }
 
 void resources_release(struct resources *resources) { cgroup_remove(&resources->cgroup); }

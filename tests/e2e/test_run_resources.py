@@ -47,6 +47,15 @@ def test_processes_are_limited_without_privilege_and_those_outside_do_not_count(
     assert most_processes(user, "--processes", "20")[0] == 20
 
 
+@pytest.mark.parametrize("script, status, is_named", [
+    ("for i in 1 2 3 4 5 6; do sleep 60 & done; wait", 2, True),
+    ("/bin/true; exit 1", 1, False),
+    ("for i in 1 2 3 4 5 6; do /bin/true; done", 0, False)])
+def test_a_failed_run_names_a_limit_that_it_may_have_reached(user, script, status, is_named):
+    errors = user.run("dash", "-c", script, flags=["--processes", "5"], status=status).stderr
+    assert ("limited to 5 processes" in errors and "raise --processes" in errors) == is_named
+
+
 def test_a_managed_limit_can_be_lowered_but_not_raised(user, manage):  # noqa: F811
     manage(processes=10)
     assert most_processes(user)[0] == 10

@@ -20,6 +20,7 @@ enum note_kind {
     NOTE_NO_EXEC,  /* The number is errno. */
     NOTE_STOPPED,  /* The number is the signal. */
     NOTE_LEFT_BEHIND, /* So many processes outlived the command. The text names them. */
+    NOTE_STARTED,     /* If the command failed: so many processes and threads ever started. */
     NOTE_ENDED,       /* The whole tree has. The number is the command's wait status. */
     /* Requests to the init. Each comes with a socket for its answer. */
     NOTE_PUBLISH,   /* The number is a port. Also with a listener. */

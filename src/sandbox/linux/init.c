@@ -191,6 +191,17 @@ static void start_command(struct init *init, int children) {
     close_range(init->first_input < 0 ? STDIN_FILENO : STDOUT_FILENO, STDERR_FILENO, 0);
 }
 
+/* The last field of loadavg is the pid that this namespace gave out last. */
+static int count_started(pid_t first) {
+    AUTO(buf_free) struct buf text = buf_with_limit(KIB);
+    struct error ignored;
+    uint64_t last;
+    bool is_known =
+        file_read("/proc/loadavg", &text, &ignored) &&
+        str_to_number(str_trim(str_after_last(buf_view(&text), ' ')), 10, INT_MAX, &last);
+    return is_known && (pid_t)last >= first ? (pid_t)last - first + 1 : INT_MAX;
+}
+
 static void reap(const struct init *init, int children) {
     struct signalfd_siginfo ignored;
     int status;
@@ -208,6 +219,7 @@ static void reap(const struct init *init, int children) {
         while (waitpid(-1, NULL, __WALL) > 0);
         if (init->first_input >= 0)
             lseek(init->first_input, lseek(STDIN_FILENO, 0, SEEK_CUR), SEEK_SET);
+        if (status) tell(init, NOTE_STARTED, count_started(init->command), -1);
         tell(init, NOTE_ENDED, status, -1);
         _exit(EXIT_SUCCESS);
     }

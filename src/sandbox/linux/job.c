@@ -88,6 +88,7 @@ static bool take_note(struct job *job, struct sandbox *sandbox) {
         job->left_count = note.number;
         job->left_names = note.text;
     }
+    if (note.kind == NOTE_STARTED) job->started_count = note.number;
     if (note.kind == NOTE_STOPPED) on_stop(job, sandbox, note.number);
     if (note.kind != NOTE_ENDED) return note.kind != NOTE_NONE;
     sandbox->has_ended = true;

@@ -15,6 +15,7 @@ struct job {
     bool timed_out, was_stopped;
     int left_count; /* Of the processes that outlived the command. */
     struct error left_names;
+    int started_count;    /* Of all its processes and threads, if the command failed. */
     bool was_interrupted; /* By Ctrl-C, which postern's own group did not get. */
 };
 #define JOB_NONE \
