@@ -90,9 +90,8 @@ static bool keep_removed(struct keeper *keeper, const struct file_change *change
 static bool note_delete(struct keeper *keeper, const struct file_change *change,
                         struct error *err) {
     char path[KEEPER_PATH_MAX];
-    bool was_saved;
     if (is_full_folder(&change->target)) return true;
-    struct known_name *name = keeper_touch(keeper, &change->target, path, &was_saved);
+    struct known_name *name = keeper_touch(keeper, &change->target, path);
     if (!keep_removed(keeper, change, name, path, err)) return false;
     if (name->maker == MAKER_OTHER && file_state_of(change->target.info).mode) {
         path_events_add(&keeper->deletes, path);
@@ -105,10 +104,10 @@ static bool note_delete(struct keeper *keeper, const struct file_change *change,
 
 static bool note_move(struct keeper *keeper, const struct file_change *change, struct error *err) {
     char path[KEEPER_PATH_MAX];
-    bool was_saved, exchanges = change->action == FILE_EXCHANGE;
+    bool exchanges = change->action == FILE_EXCHANGE;
     if (!exchanges && is_full_folder(&change->target)) return true;
-    struct known_name *source = keeper_touch(keeper, &change->source, path, &was_saved);
-    struct known_name *target = keeper_touch(keeper, &change->target, path, &was_saved);
+    struct known_name *source = keeper_touch(keeper, &change->source, path);
+    struct known_name *target = keeper_touch(keeper, &change->target, path);
     if (!exchanges && change->target.info && !is_folder(&change->target) &&
         !keep_removed(keeper, change, target, path, err))
         return false;
@@ -118,6 +117,9 @@ static bool note_move(struct keeper *keeper, const struct file_change *change, s
         keeper_keep_content(keeper, &change->source, BEFORE_COPY_UP);
         keeper_keep_content(keeper, &change->target, BEFORE_COPY_UP);
     }
+    bool is_saved = source->is_saved;
+    if (exchanges) source->is_saved = target->is_saved;
+    target->is_saved = is_saved;
     enum maker maker = source->maker;
     if (exchanges) source->maker = target->maker;
     else if (change->action == FILE_RENAME && !is_folder(&change->source))
@@ -129,16 +131,16 @@ static bool note_move(struct keeper *keeper, const struct file_change *change, s
 static void note_edit(struct keeper *keeper, const struct file_change *change) {
     const struct file_place *place = &change->target;
     char path[KEEPER_PATH_MAX];
-    bool was_saved;
-    keeper_touch(keeper, place, path, &was_saved);
+    struct known_name *name = keeper_touch(keeper, place, path);
     if (change->action == FILE_WRITE) {
         struct original *original = keeper_find_original(keeper, place);
         if (original && original->state.links > 1 && !original->is_written) {
             keeper_log(keeper, (struct log_entry){{LOG_WRITTEN, .name = original->name->index}});
             original->is_written = true;
         }
-        if (was_saved && !(original && original->content == CONTENT_IN_PLACE))
+        if (name->is_saved && !(original && original->content == CONTENT_IN_PLACE))
             keep_saved_file(keeper, place, path, BEFORE_WRITE);
+        name->is_saved = false;
         keeper_keep_content(keeper, place, BEFORE_WRITE);
     } else if (place->is_on_overlay) {
         keeper_keep_content(keeper, place, BEFORE_COPY_UP);

@@ -85,21 +85,21 @@ static bool is_between(struct statx_timestamp time, uint64_t after_ms, uint64_t 
 }
 
 static struct known_name *touch_path(struct keeper *keeper, const struct file_place *place,
-                                     struct str path, bool *was_saved) {
+                                     struct str path) {
     struct known_name *name = table_get(&keeper->names, path);
     const struct statx *info = place->info;
-    *was_saved = false;
     if (place->folder_path && !(name && name->is_folder_known)) add_folder(keeper, place);
     bool is_new = !name;
     if (is_new) name = add_name(keeper, place, path);
     name->is_folder_known = true;
     if (is_new) return name;
     /* Not the time of modification, which `mv` and `cp -p` bring along. */
-    *was_saved =
+    bool was_saved =
         info && S_ISREG(info->stx_mode) &&
         is_between(info->stx_ctime, name->last_call_ms + WRITE_DELAY_MAX_MS, keeper->now_ms);
     if (!info) name->maker = MAKER_RUN;
-    else if (*was_saved && name->maker == MAKER_RUN) name->maker = MAKER_UNSURE;
+    else if (was_saved && name->maker == MAKER_RUN) name->maker = MAKER_UNSURE;
+    name->is_saved = info && (name->is_saved || was_saved);
     name->last_call_ms = keeper->now_ms;
     return name;
 }
@@ -111,14 +111,14 @@ static struct str join(char path[KEEPER_PATH_MAX], const struct file_place *plac
 }
 
 struct known_name *keeper_touch(struct keeper *keeper, const struct file_place *place,
-                                char path[KEEPER_PATH_MAX], bool *was_saved) {
-    return touch_path(keeper, place, join(path, place), was_saved);
+                                char path[KEEPER_PATH_MAX]) {
+    return touch_path(keeper, place, join(path, place));
 }
 
 struct moved_name {
     const char *rest; /* Of its path, below the folder that moves. */
     enum maker maker;
-    bool is_folder;
+    bool is_saved, is_folder;
 };
 
 struct moved_tree {
@@ -136,14 +136,13 @@ struct moved_tree {
 static bool touch_in_tree(void *arg, int folder, const char *name) {
     struct moved_tree *tree = arg;
     struct statx info;
-    bool was_saved;
     if (statx(folder, name, AT_SYMLINK_NOFOLLOW, FILE_STATE_MASK, &info) != 0)
         return errno == ENOENT;
     struct file_place place = {folder, NULL, name, &info, tree->top->is_on_overlay};
     const char *path =
         arena_printf(&tree->arena, "%s%s/%s", tree->top_path, tree->folder_rest, name);
-    struct moved_name moved = {path + strlen(tree->top_path),
-                               touch_path(tree->keeper, &place, str_of(path), &was_saved)->maker,
+    const struct known_name *known = touch_path(tree->keeper, &place, str_of(path));
+    struct moved_name moved = {path + strlen(tree->top_path), known->maker, known->is_saved,
                                S_ISDIR(info.stx_mode)};
     ARENA_PUSH(&tree->arena, &tree->names, moved);
     return true;
@@ -170,11 +169,11 @@ static void touch_tree(struct moved_tree *tree) {
 static void touch_new_names(struct moved_tree *from, const struct moved_tree *to) {
     struct keeper *keeper = from->keeper;
     for (size_t i = 0; i < from->names.count; i++) {
-        bool was_saved;
         const char *path =
             arena_printf(&from->arena, "%s%s", to->top_path, from->names.items[i].rest);
-        touch_path(keeper, &(struct file_place){0}, str_of(path), &was_saved)->maker =
-            from->names.items[i].maker;
+        struct known_name *name = touch_path(keeper, &(struct file_place){0}, str_of(path));
+        name->maker = from->names.items[i].maker;
+        name->is_saved = from->names.items[i].is_saved;
     }
 }
 

@@ -25,6 +25,7 @@ struct known_name {
     struct str path;         /* Ends in a NUL. */
     uint32_t index;
     enum maker maker;
+    bool is_saved; /* Someone else seems to have written it, and that version is not kept yet. */
     uint64_t last_call_ms;
     bool existed, is_folder_known;
     struct statx_timestamp modified; /* Before the run changed what the folder holds. */
@@ -75,10 +76,9 @@ void keeper_close_log(struct keeper *keeper);
 
 /* keeper_names.c */
 
-/* Logs the name and its folder, if they are new. Fills path. *was_saved: someone else seems to have
- * written the file since the run's last call on it. */
+/* Logs the name and its folder, if they are new. Fills path. */
 struct known_name *keeper_touch(struct keeper *keeper, const struct file_place *place,
-                                char path[KEEPER_PATH_MAX], bool *was_saved);
+                                char path[KEEPER_PATH_MAX]);
 /* Logs every name in the folders that a rename or exchange moves, in both places. */
 void keeper_touch_moved_trees(struct keeper *keeper, const struct file_change *change);
 struct original *keeper_find_original(const struct keeper *keeper, const struct file_place *place);

@@ -164,6 +164,18 @@ def test_what_the_user_saves_during_the_run_is_kept(user):
     assert kept(user) == ["saved", "made", "written"]
 
 
+def test_a_save_is_kept_though_the_run_moves_the_file_before_it_overwrites_it(user):
+    child = user.start_run("""mkdir old; echo run | tee mode from linked old/below; read line
+        chmod +x mode; mv from to; ln linked link; mv old new
+        for name in mode to link new/below; do echo over >$name; echo again >$name; done""")
+    time.sleep(0.3)
+    for name in "mode", "from", "linked", "old/below":
+        user.write(f"work/{name}", "by the user")
+    child.communicate("\n")
+    assert kept(user) == ["mode", "to", "link", "below"]
+    assert pick(user.json("trash", "list"), "size") == [len("by the user")] * 4
+
+
 def test_an_old_file_that_the_user_puts_under_a_name_of_the_runs_is_kept(user):
     child = user.start_run("echo run | tee copied moved left >/dev/null; mv left new; echo; "
                            "read line; rm copied moved left new")
