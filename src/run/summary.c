@@ -47,6 +47,8 @@ static void add_fix(const struct summary *summary, struct buf *line, const struc
     } else if (reason == REASON_TOOL_CHANGED) {
         buf_printf(line, "`postern pins --forget %.*s`; first read the change with `postern pins`",
                    STR_ARG(record->host));
+    } else if (str_eq(record->backend, STR("policy"))) {
+        buf_printf(line, "ask the administrator, since %.*s", STR_ARG(record->rule));
     } else if (reason == REASON_POLICY_LOCKED) {
         buf_printf(line, "ask the administrator to change %.*s", STR_ARG(record->rule));
     } else if (reason == REASON_NETWORK_OFFLINE) {
@@ -77,7 +79,7 @@ static void add_fix(const struct summary *summary, struct buf *line, const struc
     } else if (str_eq(record->backend, STR("memory"))) {
         buf_add(line, STR("raise --memory, or memory in the profile"));
     } else if (reason == REASON_SHELL_DENIED) {
-        buf_add(line, STR("run without --no-shell and shell: false"));
+        buf_add(line, STR("leave out --no-shell, or take shell: false out of the profile"));
     } else if (str_eq(record->backend, STR("screening"))) {
         buf_printf(line, "add %.*s to screening.off", STR_ARG(record->rule));
     } else {
@@ -96,6 +98,7 @@ static void describe(const struct summary *summary, struct buf *line, const stru
     else if (record->path.len) buf_add(line, record->path);
     else if (str_eq(record->backend, STR("ssh-agent"))) buf_add(line, record->backend);
     else if (str_eq(record->backend, STR("memory"))) buf_add(line, STR("more memory"));
+    else if (str_eq(record->backend, STR("policy"))) buf_add(line, STR("a setting"));
     else buf_add(line, record->program.len ? record->program : STR("a request"));
     if (record->host.len && record->operation.len)
         buf_printf(line, " %.*s%s%.*s", STR_ARG(record->operation), record->object.len ? " " : "",
