@@ -11,6 +11,7 @@
 #include "base/units.h"
 #include "policy/direct.h"
 #include "policy/managed.h"
+#include "sandbox/plan/path_pattern.h"
 
 const struct option launch_options[] = {LAUNCH_OPTIONS, {0}};
 
@@ -180,6 +181,7 @@ bool launch_read_options(struct launch *launch, struct cli_context *call) {
     launch->masks_output = call_option(call, "mask-output");
     launch->subject = call_option(call, "subject");
     if (!launch->base || !read_overrides(call, launch) || !read_folders(launch, call)) return false;
+    launch->overrides.find_real = path_pattern_find_real;
     launch_derive(launch);
     if (timeout && !units_parse_duration(str_of(timeout), &launch->timeout_ms, &call->err))
         return error_wrap(&call->err, "--timeout");

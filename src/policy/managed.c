@@ -51,6 +51,7 @@ struct floor {
     const struct confinement *rules; /* The policy's. */
     struct profile *profile;
     const char *workspace;
+    real_paths_fn *find_real;
     struct arena *arena;
 };
 
@@ -92,16 +93,41 @@ static const char *whole_path(const struct floor *floor, const char *path) {
     return path_absolute(floor->arena, floor->workspace, path);
 }
 
+/* A rule opens what a link leads to, so the link's own name proves nothing. */
+static struct strings real_paths(const struct floor *floor, const char *pattern) {
+    struct strings paths = {0};
+    if (floor->find_real) floor->find_real(floor->workspace, pattern, floor->arena, &paths);
+    return paths;
+}
+
+static bool lies_at(const struct floor *floor, const char *path, const char *place) {
+    return path_is_within(path, place) || pattern_matches(str_of(place), str_of(path)) ||
+           pattern_matches(str_of(arena_printf(floor->arena, "%s/*", place)), str_of(path));
+}
+
 /* Whether the path is one of the places, or lies below one. */
 static bool lies_in(const struct floor *floor, const char *path, const struct strings *places) {
     for (size_t i = 0; i < places->count; i++) {
         const char *place = whole_path(floor, places->items[i]);
-        if (place &&
-            (path_is_within(path, place) || pattern_matches(str_of(place), str_of(path)) ||
-             pattern_matches(str_of(arena_printf(floor->arena, "%s/*", place)), str_of(path))))
-            return true;
+        if (!place) continue;
+        if (lies_at(floor, path, place)) return true;
+        if (strstr(place, "**")) continue; /* It follows no link, and its search takes long. */
+        struct strings reals = real_paths(floor, places->items[i]);
+        for (size_t j = 0; j < reals.count; j++)
+            if (path_is_within(path, reals.items[j])) return true;
     }
     return false;
+}
+
+static bool is_guarded(const struct floor *floor, const char *path, bool writes) {
+    const struct file_rules *files = &floor->rules->files;
+    return lies_in(floor, path, &files->hide) || (writes && lies_in(floor, path, &files->protect));
+}
+
+static bool is_listed(const struct floor *floor, const char *path, bool writes) {
+    const struct file_rules *files = &floor->rules->files;
+    return (floor->workspace && path_is_within(path, floor->workspace)) ||
+           lies_in(floor, path, &files->write) || (!writes && lies_in(floor, path, &files->show));
 }
 
 static bool may_reach(const struct floor *floor, const char *item, bool writes) {
@@ -110,11 +136,15 @@ static bool may_reach(const struct floor *floor, const char *item, bool writes) 
     bool is_limited = confinement_file_mode(floor->rules) >=
                       (writes ? FILES_WORKSPACE_WRITE : FILES_WORKSPACE_ONLY);
     if (!is_limited && !files->hide.count && !files->protect.count) return true;
-    if (!path || strstr(path, "/../") || str_ends(str_of(path), STR("/.."))) return false;
-    if (lies_in(floor, path, &files->hide) || (writes && lies_in(floor, path, &files->protect)))
+    if (!path || strstr(path, "/../") || str_ends(str_of(path), STR("/..")) ||
+        is_guarded(floor, path, writes))
         return false;
-    return !is_limited || (floor->workspace && path_is_within(path, floor->workspace)) ||
-           lies_in(floor, path, &files->write) || (!writes && lies_in(floor, path, &files->show));
+    struct strings reals = real_paths(floor, item);
+    for (size_t i = 0; i < reals.count; i++)
+        if (is_guarded(floor, reals.items[i], writes) ||
+            (is_limited && !is_listed(floor, reals.items[i], writes)))
+            return false;
+    return reals.count || !is_limited || is_listed(floor, path, writes);
 }
 
 static bool may_write(const struct floor *floor, const char *path) {
@@ -200,10 +230,11 @@ static void raise_to(const struct floor *floor) {
         ARENA_PUSH(floor->arena, &screening->rules, more->rules.items[i]);
 }
 
-void managed_apply_floor(struct profile *profile, const char *workspace, struct arena *arena) {
+void managed_apply_floor(struct profile *profile, const struct overrides *overrides,
+                         struct arena *arena) {
     profile->withheld = (struct strings){0};
     for (const struct managed_policy *managed = profile->managed; managed;
          managed = managed->profile->managed)
-        raise_to(
-            &(struct floor){managed, &managed->profile->confinement, profile, workspace, arena});
+        raise_to(&(struct floor){managed, &managed->profile->confinement, profile,
+                                 overrides->workspace, overrides->find_real, arena});
 }

@@ -2,6 +2,7 @@
  * sandbox of a run. */
 #pragma once
 
+#include "policy/override.h"
 #include "policy/profile.h"
 #include "policy/reason.h"
 
@@ -18,8 +19,9 @@ struct verdict managed_claim(const struct managed_policy *managed, struct verdic
 struct verdict managed_lock(const struct managed_policy *managed, struct verdict verdict);
 
 /* Raises the sandbox of a derived profile to that of each managed policy over it. What it takes
- * away is named in profile->withheld. Relative paths start at the workspace, which may be NULL. */
-void managed_apply_floor(struct profile *profile, const char *workspace, struct arena *arena);
+ * away is named in profile->withheld. */
+void managed_apply_floor(struct profile *profile, const struct overrides *overrides,
+                         struct arena *arena);
 /* The first policy over the profile that forbids a run in this mode or file mode, or NULL. */
 const struct managed_policy *managed_forbids_mode(const struct profile *profile, enum mode mode);
 const struct managed_policy *managed_forbids_file_mode(const struct profile *profile,

@@ -121,6 +121,6 @@ struct profile *profile_derive(const struct profile *base, const struct override
     unshare_lists(profile, arena);
     for (size_t i = 0; i < overrides->count; i++)
         overrides->items[i].apply(profile, arena, overrides->items[i].context);
-    managed_apply_floor(profile, overrides->workspace, arena);
+    managed_apply_floor(profile, overrides, arena);
     return profile;
 }

@@ -8,6 +8,10 @@
  * pointers that it finds there. What it allocates goes in the arena. */
 typedef void override_fn(struct profile *profile, struct arena *arena, const void *context);
 
+/* Appends what a file rule's pattern stands for on the host, with every link followed. */
+typedef void real_paths_fn(const char *workspace, const char *pattern, struct arena *arena,
+                           struct strings *out);
+
 /* A zeroed list is empty. Later overrides see what earlier ones did. */
 struct overrides {
     struct override {
@@ -16,6 +20,7 @@ struct overrides {
     } * items;
     size_t count;
     const char *workspace; /* Of a run, for the relative paths of a managed policy. May be NULL. */
+    real_paths_fn *find_real; /* NULL: that policy compares paths as they are written. */
 };
 
 void overrides_add(struct overrides *overrides, struct arena *arena, override_fn *apply,

@@ -73,7 +73,9 @@ void run_generations_renew(struct run_generations *generations, const struct ove
         made->reloaded->config = config;
     }
     if (made->reloaded) made->reloaded->user_count++;
-    made->derived = profile_derive(made->base, overrides, &made->arena);
+    struct overrides own = *overrides;
+    own.find_real = NULL; /* A broker needs no file rules, and may look at no file. */
+    made->derived = profile_derive(made->base, &own, &made->arena);
     broker_renew(generations->broker, complete(generations, made, made->derived));
 }
 

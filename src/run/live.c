@@ -168,7 +168,8 @@ static void write_too(struct profile *profile, struct arena *arena, const void *
 static bool policy_lets_write(const struct run_live *live, const char *path, struct error *err) {
     AUTO(arena_free) struct arena arena = {0};
     const struct profile *base = live->base;
-    struct overrides more = {.workspace = live->overrides.workspace};
+    struct overrides more = {.workspace = live->overrides.workspace,
+                             .find_real = live->overrides.find_real};
     struct profile *without = profile_derive(base, &more, &arena);
     overrides_add(&more, &arena, write_too, path);
     struct profile *with = profile_derive(base, &more, &arena);

@@ -120,7 +120,29 @@ def test_its_sandbox_is_a_floor(manage, user):
     assert done.stdout == "" and not (shut / "a").exists() and (opened / "a").exists()
     for setting in "desktop: true", f"filesystem.show: {secret}", f"filesystem.write: {shut}":
         assert f"policy_locked: {PATH} does not allow {setting}" in done.stderr
+    assert f"ask the administrator, since {PATH} does not allow desktop: true\n" in done.stderr
     user.run("date", status=126)
+
+
+@pytest.mark.parametrize("key, path", [("show", "link"), ("write", "link"), ("write", "./li*"),
+                                       ("write", "~/dotfiles/corp/keys")])
+def test_no_link_opens_what_it_hides(manage, user, key, path):
+    secret = user.write("dotfiles/corp/keys/key", "k")
+    (user.home / "corp").symlink_to("dotfiles/corp")
+    (user.folder("work") / "link").symlink_to(secret.parent)
+    manage(filesystem={"hide": "~/corp"})
+    user.configure(filesystem={key: path})
+    done = user.sh("cat ~/corp/keys/key link/key; true")
+    assert done.stdout == "" and f"does not allow filesystem.{key}" in done.stderr
+
+
+def test_a_path_is_judged_by_where_it_leads(manage, user):
+    shut, opened = user.folder("shut"), user.folder("disk/opened")
+    (user.home / "opened").symlink_to(opened)
+    (user.folder("work") / "link").symlink_to(shut)
+    manage(filesystem={"mode": "workspace-write", "write": "~/opened"})
+    user.sh("touch ~/shut/a ~/opened/a; true", flags=["--write", "link", "--write", str(opened)])
+    assert not (shut / "a").exists() and (opened / "a").exists()
 
 
 def test_addresses_and_methods_must_pass_both(manage, postern, origin, new_origin):

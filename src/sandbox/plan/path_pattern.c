@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "os/tree.h"
+#include "sandbox/plan/path_walk.h"
 
 struct expansion {
     struct arena *arena;
@@ -79,4 +80,20 @@ bool path_pattern_expand(const char *base, const char *pattern, struct arena *ar
                          PATTERN_MATCHES_MAX);
     return error_set(err, "%s would search more than %d folders; start it at a narrower one",
                      pattern, PATTERN_FOLDERS_MAX);
+}
+
+void path_pattern_find_real(const char *base, const char *pattern, struct arena *arena,
+                            struct strings *out) {
+    struct strings paths = {0};
+    struct error ignored; /* The layout meets the same limit, and the run does not start. */
+    UNUSED bool is_whole = path_pattern_expand(base, pattern, arena, &paths, &ignored);
+    for (size_t i = 0; i < paths.count; i++) {
+        const char *path = paths.items[i], *start = path, *real;
+        while (!(real = path_walk_follow(arena, start).end) && start[1])
+            start = path_parent(arena, start);
+        if (real)
+            ARENA_PUSH(arena, out,
+                       path_absolute(arena, "/",
+                                     arena_printf(arena, "%s/%s", real, path + strlen(start))));
+    }
 }

@@ -15,3 +15,6 @@
  * whether or not that exists. Fails past either limit. */
 MUST_USE bool path_pattern_expand(const char *base, const char *pattern, struct arena *arena,
                                   struct strings *out, struct error *err);
+/* The same, with every link followed as far as each path exists. Past a limit the list is cut. */
+void path_pattern_find_real(const char *base, const char *pattern, struct arena *arena,
+                            struct strings *out);
