@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "audit/runs.h"
 #include "base/clock.h"
 
 void event_add_host(struct buf *out, const struct record *event) {
@@ -22,14 +23,17 @@ void event_describe(struct buf *out, const struct record *event) {
     if (event->method.len) buf_printf(out, "%.*s ", STR_ARG(event->method));
     if (event->host.len) {
         event_add_origin(out, event);
-    } else if (event->command.len) {
-        buf_add(out, event->command);
-    } else if (event->program.len) {
-        buf_printf(out, "%.*s%s", STR_ARG(event->program), event->path.len ? " " : "");
+    } else if (event->command.len || event->program.len) {
+        /* A run's path is its workspace, which must not read as an argument. */
+        bool is_run = str_in(event->backend, RUN_BACKEND " " UNDO_BACKEND);
+        buf_add(out, event->command.len ? event->command : event->program);
+        if (event->path.len) buf_add(out, str_of(is_run ? " in " : " "));
     } else if (event->operation.len) {
         buf_printf(out, "%.*s%s", STR_ARG(event->operation),
                    event->path.len || event->object.len ? " " : "");
         if (!event->path.len) buf_add(out, event->object);
+    } else if (str_eq(event->backend, STR("policy"))) {
+        buf_add(out, event->rule);
     }
     buf_add(out, event->path);
     if (event->host.len && event->operation.len)

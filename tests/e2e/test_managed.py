@@ -121,6 +121,7 @@ def test_its_sandbox_is_a_floor(manage, user):
     for setting in "desktop: true", f"filesystem.show: {secret}", f"filesystem.write: {shut}":
         assert f"policy_locked: {PATH} does not allow {setting}" in done.stderr
     assert f"ask the administrator, since {PATH} does not allow desktop: true\n" in done.stderr
+    assert f"{PATH} does not allow desktop: true (the run" in user("audit", "list").stdout
     user.run("date", status=126)
 
 

@@ -3,10 +3,15 @@
 /** @import {AuditEvent} from "./api.js" */
 
 /** @param {AuditEvent} event @returns {string} */
-export function describe({ method, protocol, host, port, path, program, detail, command, operation, object }) {
+export function describe(event) {
+  const { backend, method, protocol, host, port, path, program, detail, command, operation, object } = event;
   // With an operation, the command is a tool's arguments, which name neither it nor its server.
   if (command && !(host && operation)) return command;
-  if (!host) return [program ?? operation, path].filter(Boolean).join(" ") || detail || method || "(unknown)";
+  if (backend === "policy" && event.rule) return event.rule;
+  // A run's path is its workspace, which must not read as an argument.
+  const joint = backend === "sandbox" || backend === "undo" ? " in " : " ";
+  const what = [program ?? operation, path ?? (program ? null : object)].filter(Boolean).join(joint);
+  if (!host) return what || detail || method || "(unknown)";
   const isUsual = !port || port === (protocol === "http" ? 80 : protocol === "https" ? 443 : 0);
   const authority = (host.includes(":") ? `[${host}]` : host) + (isUsual ? "" : `:${port}`);
   const url = `${protocol ? `${protocol}://` : ""}${authority}${path ?? ""}`;
