@@ -18,9 +18,17 @@ struct known {
     size_t filter_words;
 };
 
-static struct str known_value(const struct known *known, size_t i) {
-    return i < known->renewed_count ? known->renewed[i]->value
-                                    : known->secrets->items[i - known->renewed_count]->value;
+/* Each has a value, and perhaps a session token. */
+static size_t known_count(const struct known *known) {
+    return 2 * (known->renewed_count + known->secrets->count);
+}
+
+static struct str known_value(const struct known *known, size_t index) {
+    size_t i = index / 2;
+    if (i < known->renewed_count)
+        return index % 2 ? known->renewed[i]->session_token : known->renewed[i]->value;
+    const struct secret *secret = known->secrets->items[i - known->renewed_count];
+    return index % 2 == 0 ? secret->value : secret->first ? secret->first->session_token : STR("");
 }
 
 /* It is the same in any letter case. */
@@ -37,7 +45,7 @@ static bool filter_has(const struct known *known, const char start[START_LEN]) {
 }
 
 static void fill_filter(struct known *known, uint64_t room[FILTER_WORDS_MAX]) {
-    size_t count = known->secrets->count + known->renewed_count;
+    size_t count = known_count(known);
     known->filter_words = MIN(count, FILTER_WORDS_MAX);
     known->filter = memset(room, 0, known->filter_words * sizeof *room);
     for (size_t i = 0; i < count; i++) {
@@ -73,7 +81,7 @@ static bool take_secret(struct str *text, struct str secret) {
 /* How much of the text's start is a secret, or 0. */
 static size_t longest_secret(const struct known *known, struct str text) {
     size_t longest = 0;
-    for (size_t i = 0; i < known->secrets->count + known->renewed_count; i++) {
+    for (size_t i = 0; i < known_count(known); i++) {
         struct str rest = text, secret = known_value(known, i);
         if (secret.len > text.len || secret.len < SECRET_DISTINCT_MIN) continue;
         if (text.ptr[0] != '%' && char_lower(text.ptr[0]) != char_lower(secret.ptr[0])) continue;

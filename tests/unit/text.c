@@ -197,6 +197,16 @@ TEST(each_of_many_secrets_is_masked_in_any_case_and_wherever_it_is_escaped) {
     }
 }
 
+TEST(a_session_token_is_masked_like_its_key) {
+    struct secret secret = {.value = STR("the-secret-access-key")}, *list = &secret;
+    secret.first = secret_version_new(secret.value, STR("id"), STR("the-session-token"));
+    char out[64];
+    check_text(mask_text(&(struct secrets){&list, 1},
+                         STR("/id/the-session-token/the-secret-access-key"), out, sizeof out),
+               "/id/" MASK "/" MASK);
+    secret_version_drop(secret.first);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(views_are_cut_and_searched_within_their_length),
@@ -212,6 +222,7 @@ int main(void) {
         cmocka_unit_test(an_error_gathers_context_and_never_overflows),
         cmocka_unit_test(a_search_for_stops_reads_little_past_the_first),
         cmocka_unit_test(each_of_many_secrets_is_masked_in_any_case_and_wherever_it_is_escaped),
+        cmocka_unit_test(a_session_token_is_masked_like_its_key),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
