@@ -152,7 +152,7 @@ static void explain_missing(struct skill *skill, const struct credential_claim *
                              "      hosts: [%s]\n"
                              "      header: \"%s\"\n"
                              "      prefix: \"%s\"\n"
-                             "      from: {file: ~/.secrets/%s}\n"
+                             "      from: {file: ~/.config/postern/secrets/%s}\n"
                              "  profiles:\n"
                              "    %s:\n"
                              "      credentials: [%s]",

@@ -254,6 +254,6 @@ def test_a_missing_required_credential_stops_with_a_config_that_works(postern, o
     first, advice = run_skill(postern, skill, status=126).stderr.split("\n", 1)
     assert "credential_missing" in first and "started" not in advice
     postern.write(postern.config, textwrap.dedent(advice))
-    postern.write(".secrets/api", SECRET)
+    postern.write(".config/postern/secrets/api", SECRET)
     run_skill(postern, skill, input=as_lines([{"url": origin.https(), "credentialRef": "api"}]))
     assert logins(origin) == [BEARER]
