@@ -135,7 +135,7 @@ MUST_USE bool approvals_peek(struct store *store, const struct question *questio
                              struct consultation *ruling, struct error *err);
 /* Gives a one-time approval back, when what it was spent on did not happen. */
 MUST_USE bool approvals_refund(struct store *store, struct str id, struct error *err);
-/* Finds a grant for that protocol which the subject can use, or has used, in this run. */
+/* Finds a direct grant for that protocol which the subject can use, or has used, in this run. */
 bool approvals_find_for_run(struct store *store, struct str protocol, struct str subject,
                             struct str run, char id[APPROVAL_ID_SIZE]);
 /* Whether a connection that this grant let in may stay open. */

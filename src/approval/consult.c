@@ -250,6 +250,14 @@ bool approvals_refund(struct store *store, struct str id, struct error *err) {
     return refund(store, id, err) && (!usual || refund(usual, id, err));
 }
 
+/* Any question names a protocol, but only these grant it. */
+static bool grants_protocol(const struct record *about, struct str protocol) {
+    bool is_direct = false;
+    for (enum needed_grant kind = NEEDS_DIRECT_GRANT; kind <= NEEDS_PRIVATE_GRANT; kind++)
+        is_direct |= str_eq(about->reason, str_of(reason_info[grant_reason(kind)].code));
+    return is_direct && str_eq(about->protocol, protocol);
+}
+
 static bool find_for_run(struct store *store, struct str protocol, struct str subject,
                          struct str run, char id[APPROVAL_ID_SIZE]) {
     AUTO(txn_abort) struct txn txn = txn_read(store);
@@ -259,7 +267,7 @@ static bool find_for_run(struct store *store, struct str protocol, struct str su
         bool holds = each.state == APPROVAL_SPENT
                          ? is_ours
                          : each.state == APPROVAL_GRANTED && (is_ours || !each.question.asker.len);
-        if (holds && str_eq(about->protocol, protocol) && str_eq(about->subject, subject) &&
+        if (holds && grants_protocol(about, protocol) && str_eq(about->subject, subject) &&
             approval_is_current(store, &each, clock_wall_ms()) &&
             !has_lapsed(&txn, &each, clock_wall_ms()))
             return memcpy(id, each.id, sizeof each.id);

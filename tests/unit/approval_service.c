@@ -55,6 +55,30 @@ TEST(approvals_are_spent_together_or_not_at_all) {
     assert_false(approval_service_ask_and_wait(approvals, questions, 1, -1, results));
 }
 
+/* A run's broker words its questions, and an ssh:// grant opens the user's ssh-agent. */
+TEST(only_an_approval_of_a_direct_connection_is_a_grant_for_its_protocol) {
+    static const struct {
+        enum reason reason;
+        bool is_found;
+    } rows[] = {{UPLOAD, false},
+                {REASON_HOST_NOT_ALLOWED, false},
+                {REASON_DIRECT_GRANT_REQUIRED, true},
+                {REASON_PRIVATE_ADDRESS, true}};
+    EACH (row, rows) {
+        struct question question = about("a.test");
+        struct asked result;
+        char id[APPROVAL_ID_SIZE];
+        question.about.subject = question.about.reason = str_of(reason_info[row->reason].code);
+        question.about.protocol = STR("ssh");
+        question.about.run = STR("run");
+        assert_false(approval_service_ask_and_wait(approvals, &question, 1, -1, &result));
+        assert_true(approve(&store, result.id));
+        assert_int_equal(
+            approvals_find_for_run(&store, STR("ssh"), question.about.subject, STR("run"), id),
+            row->is_found);
+    }
+}
+
 static void *answer_and_leave(void *liveness_lock) {
     AUTO(arena_free) struct arena arena = {0};
     struct approvals list = {0};
@@ -138,6 +162,7 @@ TEST(or_one_host_while_its_command_runs) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         WITH_FIXTURE(approvals_are_spent_together_or_not_at_all),
+        WITH_FIXTURE(only_an_approval_of_a_direct_connection_is_a_grant_for_its_protocol),
         WITH_FIXTURE(it_waits_for_a_watcher_who_may_leave_with_the_answer),
         WITH_FIXTURE(a_wait_can_be_cancelled),
         WITH_FIXTURE(a_cover_serves_one_request_of_its_kind),
