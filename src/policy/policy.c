@@ -455,6 +455,13 @@ bool policy_inspects(const struct profile *profile, const struct request *tunnel
     return rules_need_inspection(rules, tunnel);
 }
 
+bool policy_inspects_all(const struct profile *profile) {
+    const struct network_rules *rules = &profile->network;
+    bool has_raw = !rules_are_empty(&rules->direct) || rules->host_ports.count;
+    return profile->confines && profile->confinement.mode == MODE_CONTROLLED && !has_raw &&
+           rules_are_empty(&rules->no_inspect);
+}
+
 bool policy_limits_requests(const struct profile *profile, const struct request *tunnel) {
     if (policy_treats_unreadable_mcp(profile, tunnel, REASON_TOOL_DENIED).action == ACTION_DENY)
         return true;

@@ -50,6 +50,9 @@ bool policy_defers_lookup(const struct profile *profile, const struct request *l
 bool policy_is_web_port(const struct profile *profile, const struct request *request);
 /* Whether the broker must end a tunnel's TLS itself to see the requests inside. */
 bool policy_inspects(const struct profile *profile, const struct request *tunnel);
+/* Whether that holds for every tunnel that needs no person's grant, and none of those is raw. The
+ * client then meets no certificate but the broker's. */
+bool policy_inspects_all(const struct profile *profile);
 /* Whether a rule limits the methods or paths of the requests inside a tunnel. */
 bool policy_limits_requests(const struct profile *profile, const struct request *tunnel);
 /* Whether the credential may go with this request. */

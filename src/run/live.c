@@ -45,7 +45,7 @@ static bool renew(struct run_live *live, enum launcher_verb verb, uint64_t numbe
     struct profile *profile = profile_derive(live->base, &live->overrides, &arena);
     live->monitor->run.grants_ssh = profile->network.grants_ssh;
     copy_ports(live, &live->host_ports, &profile->network.host_ports);
-    needed_roots_widen_for(live->sandbox, &profile->network);
+    needed_roots_widen_for(live->sandbox, profile);
     profile_free(profile);
     return broker_link_change(live->broker, verb, number, body, -1, err);
 }

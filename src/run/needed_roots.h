@@ -12,5 +12,5 @@ MUST_USE bool needed_roots_give(const struct run_monitor *monitor, const struct 
                                 struct error *err);
 /* Makes it the whole bundle for the rest of the run. Any thread may call this, at any time. */
 void needed_roots_widen(const struct sandbox *sandbox);
-/* The same, if these rules let TLS through as it is. */
-void needed_roots_widen_for(const struct sandbox *sandbox, const struct network_rules *rules);
+/* The same, if this profile lets TLS through as it is. */
+void needed_roots_widen_for(const struct sandbox *sandbox, const struct profile *profile);

@@ -245,6 +245,40 @@ TEST(credential_hosts_and_listed_ones_are_inspected_unless_exempt) {
     }
 }
 
+static bool passes_tls_as_it_is(const struct config *config, const char *url) {
+    struct policy_result result = judge(config, url, "8.8.8.8");
+    struct request tunnel = request_of(url);
+    return !verdict_blocks(result.verdict) &&
+           (result.is_raw || !policy_inspects(config->profiles.items[0], &tunnel));
+}
+
+TEST(a_profile_inspects_all_exactly_if_no_tunnel_passes_unread) {
+    static const char *const networks[] = {"",
+                                           "default: audit",
+                                           "allow: a.test:5000",
+                                           "ports: [443, 5000]",
+                                           "inspect: b.test",
+                                           "allow: {host: a.test, private: true}",
+                                           "allow_ranges: 127.0.0.0/8",
+                                           "no_inspect: a.test",
+                                           "no_inspect: '*'",
+                                           "direct: 'tcp://a.test:5000'",
+                                           "host_ports: [5000]"};
+    EACH (network, networks) {
+        AUTO(config_free) struct config config = {0};
+        load(&config, *network);
+        struct profile *profile = config.profiles.items[0];
+        for (int variant = 0; variant < 4; variant++) {
+            bool has_unread = false;
+            profile->confines = variant & 1;
+            profile->reports_only = variant & 2;
+            EACH_WORD (url, "tls://a.test tls://c.test tcp://a.test:5000 tcp://localhost:5000")
+                has_unread |= passes_tls_as_it_is(&config, arena_copy(&scratch, url));
+            check(policy_inspects_all(profile) == !has_unread, "%s, %d", *network, variant);
+        }
+    }
+}
+
 TEST(a_direct_rule_is_exact_and_opens_no_address) {
     static const struct story rows[] = {
         {"direct: 'ssh://a.test'", "tcp://a.test:22", "8.8.8.8", "direct_granted 8.8.8.8"},
@@ -367,6 +401,7 @@ int main(void) {
         IN_FOLDER(a_verdict_names_the_most_specific_rule),
         IN_FOLDER(a_credential_goes_only_over_tls_to_its_exact_host_and_port),
         IN_FOLDER(credential_hosts_and_listed_ones_are_inspected_unless_exempt),
+        IN_FOLDER(a_profile_inspects_all_exactly_if_no_tunnel_passes_unread),
         IN_FOLDER(a_direct_rule_is_exact_and_opens_no_address),
         IN_FOLDER(only_some_refusals_can_be_lifted),
         IN_FOLDER(the_most_specific_host_limits_methods),
