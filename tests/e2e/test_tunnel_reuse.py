@@ -1,7 +1,10 @@
 """A tunnel to an origin to which a plain HTTP connection is idle."""
 
+import time
+
 import pytest
 
+from network import ip
 from origin import echo
 from product import pick
 from test_tunnel import client_hello
@@ -49,3 +52,16 @@ def test_the_tunnel_is_reset_if_that_connection_fails(postern, bilingual):
         wire.send(client_hello("both.example.com")).read()
     postern.stop()
     assert pick(postern.audit(), "reason")[-1] == "upstream_unreachable"
+
+
+def test_a_tunnel_that_is_refused_while_its_client_is_silent_gets_no_connection(postern, bilingual):
+    """It is judged again after half a second, and by then the address is this machine's own."""
+    wire = postern.tunnel("both.example.com:443")
+    ip(f"address add {bilingual.address}/32 dev lo")
+    try:
+        time.sleep(1)
+        assert wire.send(client_hello("both.example.com")).read().startswith(b"\x15")
+    finally:
+        ip(f"address delete {bilingual.address}/32 dev lo")
+    postern.stop()
+    assert bilingual.connection_count == 1

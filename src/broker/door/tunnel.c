@@ -256,7 +256,7 @@ static enum step sniff(struct door *door) {
         bool is_tls = tls_hello_starts(first);
         enum parse result = is_tls ? tls_hello_parse(first, &server_name) : http1_sniff(first);
         /* Only what can be sent again risks an idle connection in place of its own. */
-        if (result == PARSE_OK && tunnel->has_put_dial_off &&
+        if (result == PARSE_OK && tunnel->has_put_dial_off && !gate_has_failed(&tunnel->txn) &&
             !str_in(str_until(first, " "), "GET HEAD"))
             return go_on(tunnel, dial, limits_of(tunnel)->connect_timeout_ms);
         if (result == PARSE_OK)
