@@ -1,11 +1,12 @@
 #include "net/loop.h"
 
 #include <limits.h>
+#include <time.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 
-/* How many tasks run between two looks at the sockets. */
+/* How many tasks run between two looks at the sockets, unless the kernel's clock ticks first. */
 #define TASKS_A_TURN 2048
 #define EVENTS_A_TURN 512
 
@@ -51,12 +52,21 @@ void loop_poll(struct loop *loop, bool waits) {
     }
 }
 
+/* It changes every 1 to 10 ms, and costs a fraction of the exact time. */
+static long read_tick(void) {
+    struct timespec now = {0};
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    return now.tv_nsec;
+}
+
 void loop_run(struct loop *loop) {
     while (!loop->stopping) {
         loop_poll(loop, list_is_empty(&loop->ready));
+        long tick = read_tick();
         for (int left = TASKS_A_TURN; left && !list_is_empty(&loop->ready); left--) {
             struct task *task = CONTAINER_OF(list_pop(&loop->ready), struct task, link);
             task->run(task);
+            if (read_tick() != tick) break;
         }
     }
 }

@@ -39,8 +39,9 @@ bool offload_start(struct offload *job, struct task *task) {
     pthread_mutex_lock(&queue.lock);
     if (!queue.has_thread)
         queue.has_thread = thread_start_detached("offload", OFFLOAD_STACK, work_forever, &ignored);
-    bool starts =
-        queue.has_thread && job->wakeup >= 0 && watch_start(&job->watch, task, job->wakeup);
+    /* Only once, since the task may have something else to wait for before it asks. */
+    bool starts = queue.has_thread && job->wakeup >= 0 &&
+                  watch_start_for(&job->watch, task, job->wakeup, EPOLLIN | EPOLLONESHOT);
     if (starts) {
         job->state = OFFLOAD_QUEUED;
         list_append(&queue.jobs, &job->link);

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "broker/http/http2_link.h"
+#include "net/offload.h"
 #include "net/socket.h"
 #include "net/stream.h"
 #include "support.h"
@@ -108,6 +109,36 @@ TEST(deadlines_come_in_order_however_they_were_moved) {
     check(str_in(str_of(order), "dca dac"), "the order was %s", order);
 }
 
+static int busy_count;
+
+static void keep_busy(struct task *task) {
+    if (!busy_count++) assert_int_equal(send(peer, "hello", 5, 0), 5);
+    clock_sleep_ms(20);
+    loop.stopping = queue_len(&stream->in) || busy_count == 50;
+    if (!loop.stopping) task_wake(task);
+}
+
+TEST(a_task_that_works_in_slices_lets_the_sockets_be_served) {
+    struct task busy;
+    task_init(&busy, &loop, keep_busy);
+    task_wake(&busy);
+    loop_run(&loop);
+    check_text(queue_view(&stream->in), "hello");
+    assert_in_range(busy_count, 2, 10);
+}
+
+static void do_nothing(UNUSED struct offload *job) {}
+
+TEST(a_finished_job_wakes_its_task_once_though_that_waits_for_something_else) {
+    struct offload job = {do_nothing, do_nothing};
+    assert_true(offload_start(&job, &reader));
+    turn();
+    loop_poll(&loop, false);
+    assert_true(list_is_empty(&loop.ready));
+    assert_true(offload_is_done(&job));
+    offload_free(&job);
+}
+
 TEST(a_heap_keeps_its_least_key_on_top) {
     struct heap heap = {0};
     struct heap_node nodes[64] = {0};
@@ -149,6 +180,8 @@ int main(void) {
         WITH_FIXTURE(bytes_behind_urgent_data_are_read),
         WITH_FIXTURE(deadlines_come_in_order_however_they_were_moved),
         WITH_FIXTURE(an_http2_head_with_a_secret_is_wiped_though_the_queue_ran_empty_before_it),
+        WITH_FIXTURE(a_task_that_works_in_slices_lets_the_sockets_be_served),
+        WITH_FIXTURE(a_finished_job_wakes_its_task_once_though_that_waits_for_something_else),
         cmocka_unit_test(a_heap_keeps_its_least_key_on_top),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
