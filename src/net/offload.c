@@ -5,10 +5,13 @@
 
 static struct {
     pthread_mutex_t lock; /* Over the list, and each job's state. */
-    pthread_cond_t added;
+    pthread_cond_t added, freed;
     struct list jobs;
-    bool has_thread;
-} queue = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, {&queue.jobs, &queue.jobs}};
+    bool has_thread, has_abandoned;
+} queue = {PTHREAD_MUTEX_INITIALIZER,
+           PTHREAD_COND_INITIALIZER,
+           PTHREAD_COND_INITIALIZER,
+           {&queue.jobs, &queue.jobs}};
 
 static void *work_forever(UNUSED void *arg) {
     pthread_mutex_lock(&queue.lock);
@@ -19,7 +22,11 @@ static void *work_forever(UNUSED void *arg) {
         job->work(job);
         pthread_mutex_lock(&queue.lock);
         if (job->state == OFFLOAD_ABANDONED) {
+            pthread_mutex_unlock(&queue.lock);
             job->free(job);
+            pthread_mutex_lock(&queue.lock);
+            queue.has_abandoned = false;
+            pthread_cond_broadcast(&queue.freed);
             continue;
         }
         job->state = OFFLOAD_DONE;
@@ -66,6 +73,13 @@ void offload_free(struct offload *job) {
     if (job->state == OFFLOAD_QUEUED) list_remove(&job->link);
     if (job->state != OFFLOAD_UNSTARTED) stop_watching(job);
     job->state = OFFLOAD_ABANDONED;
+    queue.has_abandoned |= is_at_work;
     pthread_mutex_unlock(&queue.lock);
     if (!is_at_work) job->free(job);
+}
+
+void offload_await_frees(void) {
+    pthread_mutex_lock(&queue.lock);
+    while (queue.has_abandoned) pthread_cond_wait(&queue.freed, &queue.lock);
+    pthread_mutex_unlock(&queue.lock);
 }

@@ -24,3 +24,5 @@ MUST_USE bool offload_start(struct offload *job, struct task *task);
 bool offload_is_done(struct offload *job);
 /* Frees the job, now or after its work. Safe on one that was never started. */
 void offload_free(struct offload *job);
+/* Blocks until every job that was given to offload_free is gone. */
+void offload_await_frees(void);

@@ -1,6 +1,8 @@
 """Long MCP messages, which are read off the event loop, and clients that are slow to take them."""
 
 import json
+import os
+import signal
 import subprocess
 
 import pytest
@@ -80,3 +82,48 @@ def test_a_signal_ends_the_wait_for_a_stalled_client_and_the_loss_is_told(poster
         child.wait(timeout=1)
     eventually(has_ended_on_signal)
     assert "the end of the server's output is lost" in child.stderr.read()
+
+
+def test_a_long_call_is_held_to_its_headers_and_to_rules_on_its_arguments(http):
+    http.start({"allow": [{"tool": "search", "arguments": {"where": "here"}}]})
+    assert http.call("search", rows=PADDING, where="there") == DENIED
+    message = call("search", rows=PADDING, where="here")
+    assert http.ask(message, "Mcp-Param-Where: there")["error"]["code"] == -32020
+    assert "isError" not in http.ask(message, "Mcp-Param-Where: here")["result"]
+
+
+def test_the_refusal_of_a_long_batch_answers_each_request(peer):
+    peer.start(RULE)
+    replies = peer.ask([call("search", "a\"b", rows=PADDING), {"method": "notifications/x"},
+                        {"id": 2, "method": "tools/list"}, call("delete_repo", 3)])
+    assert [(each["id"], "result" in each) for each in replies] == [
+        ("a\"b", True), (2, False), (3, True)]
+
+
+def test_pins_hold_in_a_long_list(lister):
+    lister.start({**RULE, "pin": True})
+    lister.offer(define("get_a", "delete_a", "get_b", "get_c"), rows=PADDING)
+    assert lister.tools() == ["get_a", "get_b", "get_c"]
+    lister.offer([7, *define("get_a", "delete_a", "get_b", "get_c", get_b="Other.")], rows=PADDING)
+    assert lister.tools() == ["get_a", "get_c"]
+    lister.offer(define(*(f"get_{number}" for number in range(2049))))
+    assert "over 2048 tools" in lister.ask({"id": 1, "method": "tools/list"})["error"]["message"]
+
+
+def test_rules_outlast_a_reload_while_the_call_of_a_client_that_left_is_matched(http):
+    def reload():
+        http.postern.broker.send_signal(signal.SIGHUP)
+        assert "reloaded" in http.postern.broker.stderr.readline()
+    rule = {"deny": [{"tool": "search", "arguments": {"rows": f"x{each}"}} for each in range(4)]}
+    http.start(rule)
+    reload()  # The first config is never freed.
+    threads = f"/proc/{http.postern.broker.pid}/task"
+    count = len(os.listdir(threads))
+    body = json.dumps(call("search", rows=[1] * 100_000)).encode()
+    http.wire.send(f"POST /mcp HTTP/1.1\r\nHost: {http.name}\r\n")
+    http.wire.send(f"Content-Length: {len(body)}\r\n\r\n").send(body)
+    eventually(lambda: len(os.listdir(threads)) > count)
+    http.wire.reset()
+    assert http.postern.get(f"http://{http.name}/").text == "ok"
+    reload()
+    http.stop()

@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "broker/core/worker.h"
+#include "net/offload.h"
 #include "os/thread.h"
 
 /* A connection takes two descriptors, and the usual soft limit is 1024. */
@@ -55,6 +56,7 @@ void broker_stop(struct broker *broker) {
     broker->is_stopping = true;
     for (unsigned i = 0; broker->workers && i < broker->worker_count; i++)
         worker_stop(&broker->workers[i]);
+    offload_await_frees(); /* A job may be reading a generation. */
     broker->workers = NULL;
     arena_free(&broker->arena);
 }

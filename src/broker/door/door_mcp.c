@@ -113,7 +113,7 @@ static void held_free(struct door_mcp *self, struct held *held) {
 static void refuse(struct door_mcp *self, const struct held *held) {
     AUTO(buf_free) struct buf why = buf_with_limit(8 * KIB);
     AUTO(buf_free) struct buf reply = buf_with_limit(4 * MIB);
-    struct str text = buf_view(&held->text);
+    struct str text = call_check_outline(held->check);
     refusal_describe(call_check_refused(held->check), &why);
     bool is_answered = mcp_write_refusal(&reply, text, true, MCP_ERROR_REFUSED, buf_view(&why));
     send_line(&self->to_server->out, buf_view(&reply));
@@ -125,10 +125,7 @@ static void refuse(struct door_mcp *self, const struct held *held) {
 }
 
 /* A call that its client has given up must not run when a person approves it later. */
-static void drop_cancelled(struct door_mcp *self, const struct mcp_message *notice) {
-    bool is_plain = true;
-    if (!notice || strcmp(notice->method, "notifications/cancelled") != 0) return;
-    struct str id = json_view_get(notice->params, STR("requestId"), &is_plain);
+static void drop_cancelled(struct door_mcp *self, struct str id) {
     LIST_EACH (at, &self->held) {
         struct held *held = CONTAINER_OF(at, struct held, link);
         const struct mcp_message *call = call_check_first(held->check);
@@ -155,7 +152,7 @@ static enum progress read_newest(struct door_mcp *self) {
     struct held *held = self->unread;
     enum progress progress = held ? call_check_read(held->check) : PROGRESS_DONE;
     if (!held || progress != PROGRESS_DONE) return progress;
-    drop_cancelled(self, call_check_first(held->check));
+    drop_cancelled(self, call_check_cancelled_id(held->check));
     list_append(&self->held, &held->link);
     self->unread = NULL;
     return progress;
@@ -221,7 +218,7 @@ static enum progress check_down(struct door_mcp *self) {
                               "the server's message is over 64 MiB", &errors);
             text = buf_view(&errors);
         } else if (self->down.text.failed ||
-                   !list_check_new(&self->list_check, &self->listing, &self->down.text)) {
+                   !list_check_new(&self->list_check, &self->listing, &self->down.text, false)) {
             return PROGRESS_FAILED;
         }
     }

@@ -8,20 +8,27 @@
 #include "policy/mcp_rule.h"
 #include "secret/search.h"
 
+#define OUTLINED_MAX (4 * MCP_BATCH_MAX) /* Of requests, and of responses. */
+
 struct call {
     struct mcp_message message;
+    struct treatment treatment; /* By the rules, if it calls a tool. */
     struct gate_txn txn;
-    bool asks; /* A rule does. */
 };
 
-/* What the text holds. It may be found on another thread. */
+/* What the text holds, and what the rules say about it. It may be found on another thread. */
 struct reading {
     struct text_job job;
-    bool is_all_mcp, is_ruled, is_cut;
+    bool is_stdio, is_ruled, is_cut;
+    struct http_head *mirrors; /* A copy of the Mcp- headers, or NULL if there are none. */
+
     struct call *calls;
     size_t count;
-    bool has_too_many, lacks_memory;
-    enum json_form form; /* Sound, if it does not matter. */
+    const char *fault; /* Of the whole text. */
+    bool has_too_many, has_bad_header, lacks_memory;
+    struct str cancelled_id;
+    struct buf outline;
+    int outlined_counts[2]; /* By whether they have a method. */
 };
 
 struct call_check {
@@ -31,8 +38,6 @@ struct call_check {
     struct pin_lookup *pins;
     struct scanner *scanner;
     struct str unscanned;
-    const char *fault; /* Of the whole text. */
-    bool has_bad_header;
     size_t count; /* 0 until the text is read. */
     struct call *calls;
 };
@@ -41,54 +46,87 @@ static bool is_stdio(const struct call_check *check) { return !check->parent->re
 
 static void add_call(struct reading *reading, const struct mcp_message *message) {
     struct call *grown = reallocarray(reading->calls, reading->count + 1, sizeof *grown);
-    if ((reading->lacks_memory = !grown)) return;
+    reading->lacks_memory |= !grown;
+    if (!grown) return;
     reading->calls = grown;
     grown[reading->count++] = (struct call){*message};
 }
 
+static void add_to_outline(struct reading *reading, const struct mcp_message *message) {
+    struct buf *outline = &reading->outline;
+    int *count = &reading->outlined_counts[message->has_method];
+    if (*count == OUTLINED_MAX || !message->id.len || message->id.len > KIB ||
+        json_view_check(message->id) != JSON_FORM_SOUND)
+        return;
+    ++*count;
+    buf_add(outline, outline->len > 1 ? STR(",{\"id\":") : STR("{\"id\":"));
+    buf_add(outline, message->id);
+    if (message->calls_tool) buf_add(outline, STR(",\"method\":\"tools/call\""));
+    else if (message->has_method) buf_add(outline, STR(",\"method\":\"other\""));
+    buf_add_char(outline, '}');
+}
+
 /* Other JSON-RPC is left out, unless rules apply and it could be taken for MCP. */
-static void read_calls(struct text_job *job) {
-    struct reading *reading = CONTAINER_OF(job, struct reading, job);
-    struct mcp_reader reader = mcp_reader_of(job->text);
+static void find_calls(struct reading *reading) {
+    struct mcp_reader reader = mcp_reader_of(reading->job.text);
     struct mcp_message message;
+    bool is_all_mcp = reading->is_stdio || reading->mirrors;
+    if (reader.is_batch) buf_add_char(&reading->outline, '[');
     for (struct str object; mcp_take(&reader, &object);) {
         mcp_read(object, &message);
-        if (!reading->is_all_mcp && !message.is_mcp && !(reading->is_ruled && message.hides_method))
+        add_to_outline(reading, &message);
+        if (!is_all_mcp && !message.is_mcp && !(reading->is_ruled && message.hides_method))
             continue;
         if (json_view_is(object, '[')) message.fault = "a batch holds a batch";
-        if ((reading->has_too_many = reading->count == MCP_BATCH_MAX)) return;
-        add_call(reading, &message);
-        if (reading->lacks_memory) return;
+        reading->has_too_many = reading->count == MCP_BATCH_MAX;
+        if (!reading->has_too_many) add_call(reading, &message);
     }
-    if (!reading->is_cut && (reading->count || reading->is_ruled))
-        reading->form = json_view_check(job->text);
+    if (reader.is_batch) buf_add_char(&reading->outline, ']');
+    reading->lacks_memory |= reading->outline.failed;
 }
 
-static void release(struct text_job *job) {
-    struct call_check *check = CONTAINER_OF(job, struct call_check, reading.job);
-    free(check->reading.calls);
-    free(check);
-}
-
-static const char *find_fault(struct call_check *check) {
-    const struct http_head *head = check->parent->request.head;
-    const struct reading *reading = &check->reading;
+static const char *find_fault(struct reading *reading) {
     struct str text = reading->job.text;
-    enum json_form form = reading->form;
     if (reading->has_too_many) return "a batch has over 64 messages";
     if (reading->is_cut) return MCP_TOO_LONG;
     if (!reading->count && !reading->is_ruled) return NULL;
+    enum json_form form = json_view_check(text);
     if (form == JSON_FORM_INVALID) return "it is not one JSON value in UTF-8, at most 256 deep";
     if (form == JSON_FORM_REPEATS_KEY && reading->count) return "a key is repeated";
-    if (!head && str_has(str_trim(text), '\r'))
+    if (reading->is_stdio && str_has(str_trim(text), '\r'))
         return "it has a carriage return, at which some servers end a message";
     for (size_t i = 0; i < reading->count; i++) {
         const struct mcp_message *message = &reading->calls[i].message;
         if (message->fault) return message->fault;
-        if ((check->has_bad_header = head && !mcp_headers_agree(head, message)))
-            return "an Mcp- header disagrees with the body";
+        reading->has_bad_header = reading->mirrors && !mcp_headers_agree(reading->mirrors, message);
+        if (reading->has_bad_header) return "an Mcp- header disagrees with the body";
     }
     return NULL;
+}
+
+static void read_text(struct text_job *job) {
+    struct reading *reading = CONTAINER_OF(job, struct reading, job);
+    find_calls(reading);
+    reading->fault = find_fault(reading);
+    if (reading->fault && !reading->count) add_call(reading, &(struct mcp_message){0});
+    for (size_t i = 0; i < reading->count; i++) {
+        const struct mcp_message *message = &reading->calls[i].message;
+        if (message->calls_tool)
+            reading->calls[i].treatment = policy_treats_tool_call(
+                job->profile, &job->server, str_of(message->name), message->arguments);
+        else if (!i && strcmp(message->method, "notifications/cancelled") == 0)
+            reading->cancelled_id = json_view_get(message->params, STR("requestId"), &(bool){true});
+    }
+    free(reading->mirrors);
+    reading->mirrors = NULL;
+}
+
+static void release(struct text_job *job) {
+    struct call_check *check = CONTAINER_OF(job, struct call_check, reading.job);
+    free(check->reading.mirrors);
+    free(check->reading.calls);
+    buf_free(&check->reading.outline);
+    free(check);
 }
 
 static void apply_fault(struct gate_txn *child, const char *fault, enum reason reason) {
@@ -101,20 +139,12 @@ static void apply_fault(struct gate_txn *child, const char *fault, enum reason r
     gate_apply(child, treatment.action, treatment.refusal, &(struct risk){.what = fault});
 }
 
-static struct treatment treat_call(const struct call *call) {
-    return policy_treats_tool_call(call->txn.client->profile, &call->txn.request,
-                                   str_of(call->message.name), call->message.arguments);
-}
-
 /* Refusals come first, so that nobody is asked about what could not be sent anyway. */
 static void apply_denials(struct call_check *check) {
     for (size_t i = 0; i < check->count && !call_check_refused(check); i++) {
         struct call *call = &check->calls[i];
-        if (!call->message.calls_tool) continue;
-        struct treatment treatment = treat_call(call);
-        call->asks = treatment.action == ACTION_ASK;
-        if (!call->asks)
-            gate_apply(&call->txn, treatment.action, treatment.refusal,
+        if (call->message.calls_tool && call->treatment.action != ACTION_ASK)
+            gate_apply(&call->txn, call->treatment.action, call->treatment.refusal,
                        &(struct risk){.what = "the rules refuse this call"});
     }
 }
@@ -122,23 +152,46 @@ static void apply_denials(struct call_check *check) {
 static void raise_questions(struct call *call, bool is_remote) {
     const struct profile *profile = call->txn.client->profile;
     struct str tool = str_of(call->message.name);
+    bool asks = call->treatment.action == ACTION_ASK;
     struct risk risk = {CATEGORY_REMOTE_DESTRUCTIVE, "a call of a tool that deletes", tool,
                         .is_of_tool = true, .shown = call->message.arguments};
     if (is_remote && profile->is_agent && risk_names_destruction(tool) &&
-        !(call->asks && policy_treats(profile, &call->txn.request, &risk).action == ACTION_ASK))
+        !(asks && policy_treats(profile, &call->txn.request, &risk).action == ACTION_ASK))
         gate_raise(&call->txn, &risk);
     risk.what = "a call that a person must approve";
-    if (call->asks) gate_apply(&call->txn, ACTION_ASK, treat_call(call).refusal, &risk);
+    if (asks) gate_apply(&call->txn, ACTION_ASK, call->treatment.refusal, &risk);
 }
 
 static void open_calls(struct call_check *check) {
     for (size_t i = 0; i < check->count; i++) {
         const struct mcp_message *message = &check->calls[i].message;
-        struct str other = check->fault ? STR("unreadable") : STR("response");
+        struct str other = check->reading.fault ? STR("unreadable") : STR("response");
         gate_open_child(&check->calls[i].txn, check->parent, check->parent->task,
                         message->method[0] ? str_of(message->method) : other,
                         str_of(message->name));
     }
+}
+
+static struct str copy_to(char **room, struct str text) {
+    struct str copy = {text.len ? memcpy(*room, text.ptr, text.len) : *room, text.len};
+    *room += text.len;
+    return copy;
+}
+
+/* The reading may outlast the request. NULL: no memory. */
+static struct http_head *copy_mirrors(const struct http_head *head) {
+    size_t size = 0;
+    for (size_t i = 0; i < head->count; i++)
+        if (str_istarts(head->fields[i].name, STR("Mcp-")))
+            size += head->fields[i].name.len + head->fields[i].value.len;
+    char *room;
+    struct http_head *copy = http_head_new(head->count, size, &room);
+    for (size_t i = 0; copy && i < head->count; i++) {
+        if (!str_istarts(head->fields[i].name, STR("Mcp-"))) continue;
+        copy->fields[copy->count].name = copy_to(&room, head->fields[i].name);
+        copy->fields[copy->count++].value = copy_to(&room, head->fields[i].value);
+    }
+    return copy;
 }
 
 struct call_check *call_check_new(const struct gate_txn *parent, struct buf *text, bool is_cut) {
@@ -146,15 +199,17 @@ struct call_check *call_check_new(const struct gate_txn *parent, struct buf *tex
     struct call_check *check = malloc(sizeof *check);
     if (!check) return NULL;
     *check = (struct call_check){
-        {{read_calls, release},
-         .is_all_mcp = !head || mcp_has_header(head),
+        {{read_text, release},
+         .is_stdio = !head,
          .is_ruled = policy_covers_mcp(parent->client->profile, &parent->request),
          .is_cut = is_cut,
-         .form = JSON_FORM_SOUND},
+         .outline = buf_with_limit(MIB)},
         parent,
         .unscanned = buf_view(text)};
-    if (text_job_start(&check->reading.job, text, parent->task)) return check;
-    free(check);
+    if ((!head || !mcp_has_header(head) || (check->reading.mirrors = copy_mirrors(head))) &&
+        text_job_start(&check->reading.job, text, parent))
+        return check;
+    release(&check->reading.job);
     return NULL;
 }
 
@@ -162,18 +217,15 @@ enum progress call_check_read(struct call_check *check) {
     struct reading *reading = &check->reading;
     if (!text_job_is_done(&reading->job)) return PROGRESS_PENDING;
     if (reading->lacks_memory) return PROGRESS_FAILED;
-    check->fault = find_fault(check);
-    if (check->fault && !reading->count) add_call(reading, &(struct mcp_message){0});
-    if (reading->lacks_memory) return PROGRESS_FAILED;
     check->step = CHECK_PINS;
     check->calls = reading->calls;
     check->count = reading->count;
     open_calls(check);
     /* Over stdio, all that is sent must have been searched for secrets. */
     if (reading->is_cut && is_stdio(check))
-        gate_fail(&check->calls[0].txn, REASON_LIMIT_EXCEEDED, 0, check->fault);
-    else if (check->fault)
-        apply_fault(&check->calls[0].txn, check->fault,
+        gate_fail(&check->calls[0].txn, REASON_LIMIT_EXCEEDED, 0, reading->fault);
+    else if (reading->fault)
+        apply_fault(&check->calls[0].txn, reading->fault,
                     reading->is_cut || reading->has_too_many ? REASON_LIMIT_EXCEEDED
                                                              : REASON_BAD_REQUEST);
     apply_denials(check);
@@ -182,6 +234,14 @@ enum progress call_check_read(struct call_check *check) {
 
 const struct mcp_message *call_check_first(const struct call_check *check) {
     return check->count ? &check->calls[0].message : NULL;
+}
+
+struct str call_check_outline(const struct call_check *check) {
+    return buf_view(&check->reading.outline);
+}
+
+struct str call_check_cancelled_id(const struct call_check *check) {
+    return check->reading.cancelled_id;
 }
 
 bool call_check_lists_tools(const struct call_check *check) {
@@ -296,7 +356,7 @@ const struct gate_txn *call_check_refused(const struct call_check *check) {
 
 int call_check_error_code(const struct call_check *check) {
     const struct gate_txn *refused = call_check_refused(check);
-    return check->has_bad_header && refused && refused->detail == check->fault
+    return refused && check->reading.has_bad_header && refused->detail == check->reading.fault
                ? MCP_ERROR_HEADER_MISMATCH
                : MCP_ERROR_REFUSED;
 }

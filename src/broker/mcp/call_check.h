@@ -18,6 +18,10 @@ MUST_USE struct call_check *call_check_new(const struct gate_txn *parent, struct
 enum progress call_check_read(struct call_check *check);
 /* The first message, or NULL if the text is not MCP or is not read yet. */
 const struct mcp_message *call_check_first(const struct call_check *check);
+/* Once it is read: a short text that mcp_write_refusal answers as it would the whole. */
+struct str call_check_outline(const struct call_check *check);
+/* Once it is read: the id of the request that the first message cancels, or the empty view. */
+struct str call_check_cancelled_id(const struct call_check *check);
 bool call_check_lists_tools(const struct call_check *check);
 /* While it is pending, it wakes the parent's task. */
 enum progress call_check_poll(struct call_check *check);

@@ -13,10 +13,11 @@ struct mcp_reply {
     struct gate_txn *txn;
     enum { REPLY_UNREAD, REPLY_JSON, REPLY_EVENTS } form;
     struct sse_splitter splitter;
-    struct buf unit, data; /* The body or one event, and that event's data. */
+    struct buf unit; /* The body, or one event. */
     struct list_check *check;
-    struct buf ready;
-    size_t passed; /* Of that. */
+    bool is_ready;
+    struct str ready; /* The unit, or what the check has put in its place. */
+    size_t passed;    /* Of that. */
 };
 
 static bool fail(struct mcp_reply *self, enum reason reason, const char *detail) {
@@ -64,51 +65,51 @@ static bool gather(struct mcp_reply *self, struct message *in) {
     return is_whole || (in->ended && !queue_len(&in->body) && self->unit.len);
 }
 
+static void drop_check(struct mcp_reply *self) {
+    list_check_free(self->check);
+    self->check = NULL;
+}
+
+static void drop_unit(struct mcp_reply *self) {
+    drop_check(self);
+    buf_free(&self->unit);
+    self->is_ready = false;
+    self->passed = 0;
+}
+
 static bool begin_check(struct mcp_reply *self) {
-    if (self->form == REPLY_EVENTS) sse_read_data(&self->data, buf_view(&self->unit));
-    struct buf *text = self->form == REPLY_EVENTS ? &self->data : &self->unit;
-    return !self->data.failed && list_check_new(&self->check, self->txn, text);
+    return list_check_new(&self->check, self->txn, &self->unit, self->form == REPLY_EVENTS);
 }
 
 /* Makes the unit, or what stands in for it, ready to go on. */
 static enum progress end_check(struct mcp_reply *self) {
-    struct str text = buf_view(&self->unit);
-    enum progress progress = self->check ? list_check_poll(self->check, &text) : PROGRESS_DONE;
-    if (progress != PROGRESS_DONE) return progress;
-    if (list_check_rewrites(self->check) && self->form == REPLY_EVENTS)
-        sse_write_with_data(&self->ready, buf_view(&self->unit), text);
-    else buf_add(&self->ready, text);
-    list_check_free(self->check);
-    self->check = NULL;
-    buf_free(&self->unit);
-    buf_free(&self->data);
-    return self->ready.failed ? PROGRESS_FAILED : PROGRESS_DONE;
+    self->ready = buf_view(&self->unit);
+    enum progress progress =
+        self->check ? list_check_poll(self->check, &self->ready) : PROGRESS_DONE;
+    if (!(self->is_ready = progress == PROGRESS_DONE)) return progress;
+    if (list_check_rewrites(self->check)) buf_free(&self->unit);
+    else drop_check(self);
+    return progress;
 }
 
 /* True: nothing is left to pass on. */
 static bool pass_ready(struct mcp_reply *self) {
-    if (!filter_pass_kept(&self->filter, buf_view(&self->ready), &self->passed)) return false;
-    buf_free(&self->ready);
-    self->passed = 0;
-    return true;
+    if (self->is_ready && filter_pass_kept(&self->filter, self->ready, &self->passed))
+        drop_unit(self);
+    return !self->is_ready;
 }
 
-static void drop_all(struct mcp_reply *self) {
-    list_check_free(self->check);
-    self->check = NULL;
-    buf_free(&self->unit);
-    buf_free(&self->data);
-    buf_free(&self->ready);
-    filter_hold(&self->filter, 0);
-}
-
-/* A rewrite has two more copies: the tools to pin, and the list to pass on. */
+/* A check copies an event's data. A rewrite has two copies at a time beside the unit, of that, of
+ * the tools to pin and of the list to pass on. */
 static void take_room(struct mcp_reply *self) {
-    size_t size = self->unit.len * (list_check_rewrites(self->check) ? 3 : 1) + self->data.len +
-                  self->ready.len;
-    if (filter_hold(&self->filter, size)) return;
+    size_t copies =
+        list_check_rewrites(self->check) ? 2 : self->check && self->form == REPLY_EVENTS;
+    if (filter_hold(&self->filter,
+                    self->is_ready ? self->ready.len : self->unit.len * (1 + copies)))
+        return;
     fail(self, REASON_LIMIT_EXCEEDED, budget_spent);
-    drop_all(self);
+    drop_unit(self);
+    filter_hold(&self->filter, 0);
 }
 
 static enum filter_state pump(struct filter *filter, struct message *in) {
@@ -137,17 +138,14 @@ static enum filter_state pump(struct filter *filter, struct message *in) {
 
 static void reply_free(struct filter *filter) {
     struct mcp_reply *self = CONTAINER_OF(filter, struct mcp_reply, filter);
-    drop_all(self);
+    drop_unit(self);
     free(self);
 }
 
 struct filter *mcp_reply_filter_new(struct gate_txn *txn) {
     struct mcp_reply *self = malloc(sizeof *self);
     if (!self) return NULL;
-    *self = (struct mcp_reply){{pump, see_reply, reply_free},
-                               txn,
-                               .unit = buf_with_limit(MCP_REPLY_MAX),
-                               .data = buf_with_limit(MCP_REPLY_MAX),
-                               .ready = buf_with_limit(2 * MCP_REPLY_MAX)};
+    *self = (struct mcp_reply){
+        {pump, see_reply, reply_free}, txn, .unit = buf_with_limit(MCP_REPLY_MAX)};
     return &self->filter;
 }

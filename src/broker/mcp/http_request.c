@@ -249,7 +249,7 @@ void mcp_request_reword_refusal(const struct mcp_request *request, struct messag
     struct http_head *head = reply->head;
     struct str why = queue_view(&reply->body);
     int code = call_check_error_code(request->check);
-    bool answers = mcp_write_refusal(&text, buf_view(&request->body), false, code, why);
+    bool answers = mcp_write_refusal(&text, call_check_outline(request->check), false, code, why);
     if (!answers) mcp_write_error(&text, code, why);
     if (text.failed) return;
     if (answers && code == MCP_ERROR_REFUSED && !is_of_2024(&request->txn->request))

@@ -7,28 +7,34 @@
 #include "broker/mcp/text_job.h"
 #include "policy/mcp_rule.h"
 #include "proto/mcp.h"
+#include "proto/sse.h"
 
-#define TOOLS_A_TURN 512
-
-/* What the text holds. It may be found on another thread. */
+/* What the text holds, and what goes on in its place. Both may be worked out on another thread. */
 struct survey {
     struct text_job job;
-    bool pins, is_stdio;
-    bool has_list;
+    bool pins, is_stdio, is_event;
+
+    struct buf data; /* Of an event. */
+    bool has_list, lacks_memory;
     const char *fault; /* Why the tools that a client would find cannot be told, or NULL. */
+    struct {
+        struct pin_query *query; /* NULL once it is asked. */
+        size_t count;
+    } lists[MCP_BATCH_MAX]; /* Only under pins. */
+    size_t list_count;
+
+    struct buf why;                    /* The refusal, after a fault. */
+    bool fails_pin[PINS_A_SERVER_MAX]; /* For each tool that has a name, through all lists. */
+    struct buf out;
 };
 
 struct list_check {
     struct survey survey;
     const struct gate_txn *parent;
-    enum { LIST_SURVEYING, LIST_AS_IT_IS, LIST_REWRITTEN } state;
-    struct mcp_reader reader;
-    struct str uncopied; /* The end of the text. */
-    struct buf out;
+    struct buf *text;
+    enum { LIST_SURVEYING, LIST_AS_IT_IS, LIST_PINNING, LIST_REWRITTEN } state;
 
-    /* Of the list that is being gone through. */
-    struct str tools; /* Those that are left. Empty between lists. */
-    size_t index, kept_count;
+    size_t list_index, item_index, tool_count; /* Of the pins that have been checked. */
     struct pin_lookup *pins;
     struct gate_txn child;
     bool has_child;
@@ -39,15 +45,25 @@ bool list_check_pins(const struct gate_txn *parent) {
            ACTION_ALLOW;
 }
 
-void list_check_refuse(const struct gate_txn *parent, struct str text, enum reason reason,
-                       const char *detail, struct buf *out) {
-    AUTO(buf_free) struct buf why = buf_with_limit(8 * KIB);
+static void record_refusal(const struct gate_txn *parent, enum reason reason, const char *detail,
+                           struct buf *why) {
     struct gate_txn child;
+    *why = buf_with_limit(8 * KIB);
     gate_open_child(&child, parent, parent->task, STR("response"), STR(""));
     gate_fail(&child, reason, 0, detail);
-    refusal_describe(&child, &why);
+    refusal_describe(&child, why);
     gate_close(&child);
+}
+
+void list_check_refuse(const struct gate_txn *parent, struct str text, enum reason reason,
+                       const char *detail, struct buf *out) {
+    AUTO(buf_free) struct buf why = {0};
+    record_refusal(parent, reason, detail, &why);
     mcp_write_refusal(out, text, true, MCP_ERROR_REFUSED, buf_view(&why));
+}
+
+static struct str json_of(const struct survey *survey) {
+    return survey->is_event ? buf_view(&survey->data) : survey->job.text;
 }
 
 static size_t count_items(struct str array) {
@@ -56,167 +72,212 @@ static size_t count_items(struct str array) {
     return count;
 }
 
-static void survey_text(struct text_job *job) {
-    struct survey *survey = CONTAINER_OF(job, struct survey, job);
-    struct mcp_reader reader = mcp_reader_of(job->text);
-    bool is_plain = true, is_last_page, is_too_long = false;
-    for (struct str object; mcp_take(&reader, &object);) {
-        struct str tools = mcp_listed_tools(object, &is_last_page, &is_plain);
-        survey->has_list |= tools.len > 0;
-        is_too_long |= count_items(tools) > PINS_A_SERVER_MAX;
-    }
-    if (!survey->has_list && !survey->pins) return;
-    enum json_form form = json_view_check(job->text);
-    if (form == JSON_FORM_INVALID) survey->fault = "the server's message is not one JSON value";
-    else if (!is_plain || (survey->has_list && form != JSON_FORM_SOUND) ||
-             (survey->is_stdio && str_has(str_trim(job->text), '\r')))
-        survey->fault = "the server's message could be read in two ways";
-    else if (is_too_long && survey->pins) survey->fault = "the server lists over 2048 tools";
+/* False: there is no further list. */
+static bool take_list(struct mcp_reader *reader, struct str *tools, bool *is_last_page,
+                      bool *is_plain) {
+    for (struct str object; mcp_take(reader, &object);)
+        if ((*tools = mcp_listed_tools(object, is_last_page, is_plain)).len) return true;
+    return false;
 }
 
-static void release(struct text_job *job) {
-    free(CONTAINER_OF(job, struct list_check, survey.job));
+static const char *find_fault(struct survey *survey) {
+    struct str json = json_of(survey);
+    struct mcp_reader reader = mcp_reader_of(json);
+    bool is_plain = true, is_last_page;
+    size_t list_count = 0, tool_count = 0;
+    for (struct str tools; take_list(&reader, &tools, &is_last_page, &is_plain); list_count++)
+        tool_count += survey->pins ? count_items(tools) : 0;
+    survey->has_list = list_count;
+    if (!survey->has_list && !survey->pins) return NULL;
+    enum json_form form = json_view_check(json);
+    if (form == JSON_FORM_INVALID) return "the server's message is not one JSON value";
+    if (!is_plain || (survey->has_list && form != JSON_FORM_SOUND) ||
+        (survey->is_stdio && str_has(str_trim(json), '\r')))
+        return "the server's message could be read in two ways";
+    if (tool_count > PINS_A_SERVER_MAX) return "the server lists over 2048 tools";
+    return survey->pins && list_count > MCP_BATCH_MAX ? "a batch has over 64 lists" : NULL;
 }
 
-bool list_check_new(struct list_check **check, const struct gate_txn *parent, struct buf *text) {
-    *check = NULL;
-    if (!str_trim(buf_view(text)).len || !mcp_may_be_json(buf_view(text)) ||
-        !policy_covers_mcp(parent->client->profile, &parent->request))
-        return true;
-    if (!(*check = malloc(sizeof **check))) return false;
-    **check = (struct list_check){
-        {{survey_text, release}, list_check_pins(parent), .is_stdio = !parent->request.head},
-        parent,
-        .out = buf_with_limit(text->len + 4 * MIB)};
-    return text_job_start(&(*check)->survey.job, text, parent->task);
-}
-
-static void end_survey(struct list_check *check) {
-    const struct gate_txn *parent = check->parent;
-    const char *fault = check->survey.fault;
-    struct str text = check->survey.job.text;
-    /* Calls are judged whatever the list says, so only a pin is lost by passing it on. */
-    bool rewrites =
-        fault ? policy_treats_changed_tool(parent->client->profile, &parent->request).action ==
-                    ACTION_ASK
-              : check->survey.has_list;
-    check->state = rewrites ? LIST_REWRITTEN : LIST_AS_IT_IS;
-    if (rewrites && fault) {
-        list_check_refuse(parent, text, REASON_UPSTREAM_BAD_REPLY, fault, &check->out);
-    } else if (rewrites) {
-        check->reader = mcp_reader_of(text);
-        check->uncopied = text;
-    }
-}
-
-bool list_check_rewrites(const struct list_check *check) {
-    return check && check->state == LIST_REWRITTEN;
-}
-
-static struct pin_query *make_query(const struct gate_txn *parent, struct str tools,
-                                    bool is_last_page) {
-    struct pin_query *query = pin_query_new(host_view(&parent->request.host), count_items(tools));
-    if (!query) return NULL;
+/* False: no memory. */
+static bool add_query(struct survey *survey, struct str tools, bool is_last_page) {
+    struct pin_query *query =
+        pin_query_new(host_view(&survey->job.server.host), count_items(tools));
+    if (!query) return false;
     query->is_listing = true;
     query->is_last_page = is_last_page;
     query->count = 0;
+    bool has_failed = false;
     for (struct str tool; json_view_take_item(&tools, &tool);) {
         struct pin_item *item = &query->items[query->count];
         if (!mcp_tool_name(tool, item->tool)) continue;
         query->count++;
         item->definition = buf_with_limit(tool.len + 1);
         buf_add(&item->definition, tool);
-        if (!item->definition.failed) continue;
-        pin_query_free(query);
-        return NULL;
+        has_failed |= item->definition.failed;
     }
-    return query;
+    survey->lists[survey->list_count].query = query;
+    survey->lists[survey->list_count++].count = query->count;
+    return !has_failed;
 }
 
-/* False: there is no further list. */
-static bool begin_list(struct list_check *check) {
-    bool is_plain = true, is_last_page = true;
-    for (struct str object; !check->tools.len && mcp_take(&check->reader, &object);)
-        check->tools = mcp_listed_tools(object, &is_last_page, &is_plain);
-    if (!check->tools.len) return false;
-    size_t before = (size_t)(check->tools.ptr - check->uncopied.ptr);
-    buf_add(&check->out, str_first(check->uncopied, before + 1));
-    check->uncopied = str_skip(check->uncopied, before + check->tools.len - 1);
-    check->index = check->kept_count = 0;
-    pin_lookup_free(check->pins);
-    check->pins =
-        list_check_pins(check->parent)
-            ? pin_lookup_start(check->parent, make_query(check->parent, check->tools, is_last_page))
-            : NULL;
-    return true;
+static void survey_text(struct text_job *job) {
+    struct survey *survey = CONTAINER_OF(job, struct survey, job);
+    if (survey->is_event) sse_read_data(&survey->data, job->text);
+    struct str json = json_of(survey);
+    survey->lacks_memory = survey->data.failed;
+    if (!str_trim(json).len || !mcp_may_be_json(json)) return;
+    survey->fault = find_fault(survey);
+    if (survey->fault || !survey->has_list || !survey->pins) return;
+    struct mcp_reader reader = mcp_reader_of(json);
+    bool is_plain = true, is_last_page;
+    for (struct str tools; take_list(&reader, &tools, &is_last_page, &is_plain);)
+        survey->lacks_memory |= !add_query(survey, tools, is_last_page);
 }
 
-/* PROGRESS_DONE: the tool may be listed. */
-static enum progress check_pin(struct list_check *check) {
-    const struct pin_query *query = NULL;
-    enum progress progress = pin_lookup_poll(check->pins, &query);
-    if (!query && progress == PROGRESS_PENDING) return progress;
-    if (query && query->items[check->index].state == PIN_HOLDS) return PROGRESS_DONE;
+static bool keeps_tool(const struct survey *survey, struct str tool, size_t *named_count) {
+    const struct text_job *job = &survey->job;
+    char name[MCP_NAME_SIZE];
+    if (!mcp_tool_name(tool, name))
+        return policy_treats_unreadable_mcp(job->profile, &job->server, REASON_BAD_REQUEST)
+                   .action != ACTION_DENY;
+    return survey->pins ? !survey->fails_pin[(*named_count)++]
+                        : !policy_hides_tool(job->profile, &job->server, str_of(name));
+}
+
+static void sift(const struct survey *survey, struct buf *out) {
+    struct str uncopied = json_of(survey);
+    struct mcp_reader reader = mcp_reader_of(uncopied);
+    bool is_plain = true, is_last_page;
+    size_t named_count = 0;
+    for (struct str tools; take_list(&reader, &tools, &is_last_page, &is_plain);) {
+        size_t before = (size_t)(tools.ptr - uncopied.ptr), kept_count = 0;
+        buf_add(out, str_first(uncopied, before + 1));
+        uncopied = str_skip(uncopied, before + tools.len - 1);
+        for (struct str tool; json_view_take_item(&tools, &tool);) {
+            if (!keeps_tool(survey, tool, &named_count)) continue;
+            if (kept_count++) buf_add_char(out, ',');
+            buf_add(out, tool);
+        }
+    }
+    buf_add(out, uncopied);
+}
+
+static void rewrite(struct text_job *job) {
+    struct survey *survey = CONTAINER_OF(job, struct survey, job);
+    struct buf json = buf_with_limit(job->text.len + 4 * MIB);
+    if (survey->fault)
+        mcp_write_refusal(&json, json_of(survey), true, MCP_ERROR_REFUSED, buf_view(&survey->why));
+    else sift(survey, &json);
+    buf_free(&survey->data);
+    if (!survey->is_event || json.failed) {
+        survey->out = json;
+        return;
+    }
+    survey->out = buf_with_limit(2 * MCP_REPLY_MAX);
+    sse_write_with_data(&survey->out, job->text, buf_view(&json));
+    buf_free(&json);
+}
+
+static void release(struct text_job *job) {
+    struct survey *survey = CONTAINER_OF(job, struct survey, job);
+    for (size_t i = 0; i < survey->list_count; i++) pin_query_free(survey->lists[i].query);
+    buf_free(&survey->data);
+    buf_free(&survey->why);
+    buf_free(&survey->out);
+    free(CONTAINER_OF(survey, struct list_check, survey));
+}
+
+bool list_check_new(struct list_check **check, const struct gate_txn *parent, struct buf *text,
+                    bool is_event) {
+    *check = NULL;
+    if (!policy_covers_mcp(parent->client->profile, &parent->request)) return true;
+    if (!(*check = malloc(sizeof **check))) return false;
+    **check = (struct list_check){{{survey_text, release},
+                                   .pins = list_check_pins(parent),
+                                   .is_stdio = !parent->request.head,
+                                   .is_event = is_event,
+                                   .data = buf_with_limit(text->len + 1)},
+                                  parent,
+                                  text};
+    return text_job_start(&(*check)->survey.job, text, parent);
+}
+
+static void end_survey(struct list_check *check) {
+    const struct gate_txn *parent = check->parent;
+    const char *fault = check->survey.fault;
+    /* Calls are judged whatever the list says, so only a pin is lost by passing it on. */
+    bool rewrites =
+        fault ? policy_treats_changed_tool(parent->client->profile, &parent->request).action ==
+                    ACTION_ASK
+              : check->survey.has_list;
+    check->state = rewrites ? LIST_PINNING : LIST_AS_IT_IS;
+    if (rewrites && fault)
+        record_refusal(parent, REASON_UPSTREAM_BAD_REPLY, fault, &check->survey.why);
+}
+
+bool list_check_rewrites(const struct list_check *check) {
+    return check && check->state >= LIST_PINNING;
+}
+
+/* item is NULL if the pins could not be read. PROGRESS_DONE: the tool may be listed. */
+static enum progress check_pin(struct list_check *check, const struct pin_item *item) {
+    const struct gate_txn *parent = check->parent;
+    if (item && policy_hides_tool(parent->client->profile, &parent->request, str_of(item->tool)))
+        return PROGRESS_FAILED;
+    if (item && item->state == PIN_HOLDS) return PROGRESS_DONE;
     if (!check->has_child) {
-        gate_open_child(&check->child, check->parent, check->parent->task, STR("tools/list"),
-                        query ? str_of(query->items[check->index].tool) : STR(""));
-        if (query) pin_apply(&check->child, &query->items[check->index], true);
+        gate_open_child(&check->child, parent, parent->task, STR("tools/list"),
+                        item ? str_of(item->tool) : STR(""));
+        if (item) pin_apply(&check->child, item, true);
         else gate_fail(&check->child, REASON_AUDIT_UNAVAILABLE, 0, "the pins could not be read");
     }
-    progress = gate_await(&check->child);
+    enum progress progress = gate_await(&check->child);
     if (progress == PROGRESS_DONE && !gate_admit(&check->child, NULL)) progress = PROGRESS_FAILED;
     if (!(check->has_child = progress == PROGRESS_PENDING)) gate_close(&check->child);
     return progress;
 }
 
 /* False: it is pending. */
-static bool sift(struct list_check *check) {
-    const struct gate_txn *parent = check->parent;
-    const struct profile *profile = parent->client->profile;
-    char name[MCP_NAME_SIZE];
-    const struct pin_query *query;
-    if (pin_lookup_poll(check->pins, &query) == PROGRESS_PENDING) return false;
-    size_t count = 0;
-    for (struct str rest = check->tools, tool; json_view_take_item(&rest, &tool);
-         check->tools = rest) {
-        if (++count > TOOLS_A_TURN) {
-            task_wake(parent->task);
-            return false;
-        }
-        bool has_name = mcp_tool_name(tool, name);
-        bool is_kept =
-            has_name ? !policy_hides_tool(profile, &parent->request, str_of(name))
-                     : policy_treats_unreadable_mcp(profile, &parent->request, REASON_BAD_REQUEST)
-                               .action != ACTION_DENY;
-        if (is_kept && has_name && list_check_pins(parent)) {
-            enum progress progress = check_pin(check);
+static bool check_pins(struct list_check *check) {
+    struct survey *survey = &check->survey;
+    for (; check->list_index < survey->list_count; check->list_index++, check->item_index = 0) {
+        struct pin_query **unasked = &survey->lists[check->list_index].query;
+        const struct pin_query *query = NULL;
+        if (*unasked) check->pins = pin_lookup_start(check->parent, *unasked);
+        *unasked = NULL;
+        if (pin_lookup_poll(check->pins, &query) == PROGRESS_PENDING) return false;
+        for (; check->item_index < survey->lists[check->list_index].count; check->item_index++) {
+            enum progress progress =
+                check_pin(check, query ? &query->items[check->item_index] : NULL);
             if (progress == PROGRESS_PENDING) return false;
-            is_kept = progress == PROGRESS_DONE;
+            survey->fails_pin[check->tool_count++] = progress == PROGRESS_FAILED;
         }
-        check->index += has_name;
-        if (is_kept && check->kept_count++) buf_add_char(&check->out, ',');
-        if (is_kept) buf_add(&check->out, tool);
+        pin_lookup_free(check->pins);
+        check->pins = NULL;
     }
-    check->tools = STR("");
     return true;
 }
 
 enum progress list_check_poll(struct list_check *check, struct str *text) {
-    if (!text_job_is_done(&check->survey.job)) return PROGRESS_PENDING;
+    struct survey *survey = &check->survey;
+    if (!text_job_is_done(&survey->job)) return PROGRESS_PENDING;
+    if (survey->lacks_memory) return PROGRESS_FAILED;
     if (check->state == LIST_SURVEYING) end_survey(check);
     if (check->state == LIST_AS_IT_IS) return PROGRESS_DONE;
-    while (check->tools.len || begin_list(check))
-        if (!sift(check)) return PROGRESS_PENDING;
-    buf_add(&check->out, check->uncopied);
-    check->uncopied = STR("");
-    *text = buf_view(&check->out);
-    return check->out.failed ? PROGRESS_FAILED : PROGRESS_DONE;
+    if (check->state == LIST_PINNING) {
+        if (!check_pins(check)) return PROGRESS_PENDING;
+        check->state = LIST_REWRITTEN;
+        survey->job.read = rewrite;
+        if (!text_job_start(&survey->job, check->text, check->parent)) return PROGRESS_FAILED;
+        if (!text_job_is_done(&survey->job)) return PROGRESS_PENDING;
+    }
+    *text = buf_view(&survey->out);
+    return survey->out.failed ? PROGRESS_FAILED : PROGRESS_DONE;
 }
 
 void list_check_free(struct list_check *check) {
     if (!check) return;
     if (check->has_child) gate_close(&check->child);
     pin_lookup_free(check->pins);
-    buf_free(&check->out);
     text_job_free(&check->survey.job);
 }

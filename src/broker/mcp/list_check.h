@@ -10,9 +10,9 @@ struct list_check;
 /* Whether rules on pins apply, so that all that the server sends must be looked at. */
 bool list_check_pins(const struct gate_txn *parent);
 /* Sets *check, which borrows the text as a text_job does, or sets it to NULL if the text needs no
- * look. False: no memory. */
+ * look. The text is JSON, or with is_event a server-sent event that holds it. False: no memory. */
 MUST_USE bool list_check_new(struct list_check **check, const struct gate_txn *parent,
-                             struct buf *text);
+                             struct buf *text, bool is_event);
 /* Whether polling has shown that something else goes on in the text's place. Safe on NULL. */
 bool list_check_rewrites(const struct list_check *check);
 /* After PROGRESS_DONE, if it rewrites, *text is that until list_check_free, and may be empty.
