@@ -56,15 +56,22 @@ static bool map(struct journal *journal, size_t size) {
 }
 
 bool journal_create(struct journal *journal, int folder, size_t size, struct error *err) {
+    char name[JOURNAL_NAME_SIZE];
+    hex_random(name, sizeof name);
+    return journal_create_named(journal, folder, name, size, err);
+}
+
+bool journal_create_named(struct journal *journal, int folder, const char name[JOURNAL_NAME_SIZE],
+                          size_t size, struct error *err) {
     *journal = (struct journal){.fd = -1};
-    hex_random(journal->name, sizeof journal->name);
+    memcpy(journal->name, name, sizeof journal->name);
     journal->fd = openat(folder, journal->name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     /* The blocks are claimed now, since a mapped write cannot report a full disk. */
     if (journal->fd < 0 || flock(journal->fd, LOCK_EX) != 0 ||
         (errno = posix_fallocate(journal->fd, 0, (off_t)(HEADER_SIZE + size))) != 0 ||
         !map(journal, size)) {
         error_format_sys(err, errno, "cannot create an audit journal");
-        unlinkat(folder, journal->name, 0);
+        if (journal->fd >= 0) unlinkat(folder, journal->name, 0);
         journal_close(journal);
         return false;
     }

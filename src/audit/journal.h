@@ -20,7 +20,7 @@ struct journal_entry {
 };
 
 struct journal {
-    char name[JOURNAL_NAME_SIZE]; /* Random. */
+    char name[JOURNAL_NAME_SIZE]; /* Random, or as audit/lent_journal.h says. */
     int fd;
     struct journal_header *header;
     char *ring;
@@ -29,6 +29,9 @@ struct journal {
 
 /* size is a power of two, at least 1 MiB. */
 MUST_USE bool journal_create(struct journal *journal, int folder, size_t size, struct error *err);
+MUST_USE bool journal_create_named(struct journal *journal, int folder,
+                                   const char name[JOURNAL_NAME_SIZE], size_t size,
+                                   struct error *err);
 /* Maps a journal that another process has created, to append to it. Closes the descriptor. */
 MUST_USE bool journal_attach(struct journal *journal, int fd, size_t size, struct error *err);
 /* A word that its writer and its creator share, and that means nothing on disk. */

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "audit/chain.h"
+#include "audit/lent_journal.h"
 #include "base/clock.h"
 #include "base/file.h"
 
@@ -25,7 +26,7 @@ struct journal_source {
     struct item *items; /* By position. */
     size_t count, done;
     uint64_t end;
-    uint64_t lost_bytes;
+    uint64_t lost_bytes, refused_count;
 };
 
 struct awaiting_key {
@@ -87,14 +88,21 @@ static void coalesce(struct txn *txn, struct journal_source *source) {
     pair_outcomes(source);
 }
 
-static uint64_t append_outcome(struct chain *chain, const struct item *item,
-                               uint64_t decision_seq) {
-    char link[RECORD_MAX];
-    size_t len = record_encode(&(struct record){.outcome_of = decision_seq}, link);
-    return chain_append(chain, item->entry.record, (struct str){link, len});
+/* Returns its seq, or 0 if it is refused. For a decision, decision_seq is 0. */
+static uint64_t append_entry(struct chain *chain, struct journal_source *source,
+                             const struct journal_entry *entry, uint64_t decision_seq) {
+    char room[RECORD_MAX], link[RECORD_MAX];
+    struct str record;
+    if (!lent_journal_admits(source->journal, entry, room, &record)) {
+        source->refused_count++;
+        return 0;
+    }
+    size_t len =
+        decision_seq ? record_encode(&(struct record){.outcome_of = decision_seq}, link) : 0;
+    return chain_append(chain, record, (struct str){link, len});
 }
 
-static void append_item(struct chain *chain, const struct journal_source *source,
+static void append_item(struct chain *chain, struct journal_source *source,
                         const struct item *item) {
     const struct journal_entry *entry = &item->entry;
     struct awaiting_key awaiting = {
@@ -103,15 +111,24 @@ static void append_item(struct chain *chain, const struct journal_source *source
     struct str key = {(const char *)&awaiting, sizeof awaiting};
     uint64_t seq;
     if (!entry->decision) {
-        seq = chain_append(chain, entry->record, STR(""));
-        if (item->outcome) append_outcome(chain, item->outcome, seq);
+        if (!(seq = append_entry(chain, source, entry, 0))) return;
+        if (item->outcome) append_entry(chain, source, &item->outcome->entry, seq);
         else if (entry->awaits_outcome) txn_put_number(chain->txn, TABLE_AWAITING, key, seq);
     } else if (!item->is_paired && txn_get_number(chain->txn, TABLE_AWAITING, key, &seq)) {
         struct stored_number decision = number_to_stored(seq);
-        txn_put_number(chain->txn, TABLE_OUTCOMES, stored_view(&decision),
-                       append_outcome(chain, item, seq));
+        if (!(seq = append_entry(chain, source, entry, seq))) return;
+        txn_put_number(chain->txn, TABLE_OUTCOMES, stored_view(&decision), seq);
         txn_delete(chain->txn, TABLE_AWAITING, key);
     }
+}
+
+static void note_loss(struct chain *chain, const struct journal_source *source, uint64_t count,
+                      const char *unit, const char *what) {
+    char detail[160];
+    if (!count) return;
+    snprintf(detail, sizeof detail, "%ju %s of journal %s %s", (uintmax_t)count, unit,
+             source->journal->name, what);
+    chain_note(chain, REASON_AUDIT_DAMAGED, detail);
 }
 
 static void merge(struct txn *txn, struct journal_source *sources, size_t count) {
@@ -128,11 +145,9 @@ static void merge(struct txn *txn, struct journal_source *sources, size_t count)
         append_item(&chain, earliest, &earliest->items[earliest->done++]);
     }
     for (struct journal_source *source = sources; source < sources + count; source++) {
-        if (!source->lost_bytes) continue;
-        char detail[128];
-        snprintf(detail, sizeof detail, "%ju bytes of journal %s could not be read",
-                 (uintmax_t)source->lost_bytes, source->journal->name);
-        chain_note(&chain, REASON_AUDIT_DAMAGED, detail);
+        note_loss(&chain, source, source->lost_bytes, "bytes", "could not be read");
+        note_loss(&chain, source, source->refused_count, "records",
+                  "were left out, since a run's broker may not write them");
     }
 }
 

@@ -6,9 +6,11 @@
 #include <unistd.h>
 
 #include "audit/journal_commit.h"
+#include "audit/lent_journal.h"
 #include "audit/prune.h"
 #include "base/arena.h"
 #include "base/clock.h"
+#include "base/encoding.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "os/thread.h"
@@ -130,15 +132,18 @@ static void recorder_free(struct recorder *recorder) {
 }
 
 struct recorder *recorder_start(struct store *store, size_t writer_count, size_t journal_size,
-                                struct error *err) {
+                                const struct record *borrower, struct error *err) {
     struct recorder *recorder =
         must_have(calloc(1, sizeof *recorder + writer_count * sizeof(struct journal)));
     recorder->store = store;
     recorder->wakeup = wakeup_open();
     bool ready = recorder->wakeup >= 0 || error_sys(err, errno, "cannot start the audit log");
     while (ready && recorder->count < writer_count) {
-        ready = journal_create(&recorder->journals[recorder->count], store->journal_folder,
-                               journal_size, err) ||
+        char name[JOURNAL_NAME_SIZE];
+        if (borrower && !recorder->count) lent_journal_name(borrower, name);
+        else hex_random(name, sizeof name);
+        ready = journal_create_named(&recorder->journals[recorder->count], store->journal_folder,
+                                     name, journal_size, err) ||
                 error_hint(err, "check the disk of %s", store->path);
         recorder->count += ready;
     }

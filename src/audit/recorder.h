@@ -8,9 +8,11 @@
 
 struct recorder;
 
-/* Its thread also commits what other processes left. Each writer has a journal of journal_size. */
+/* Its thread also commits what other processes left. Each writer has a journal of journal_size.
+ * Unless borrower is NULL, the first is for a run's broker, as audit/lent_journal.h describes. */
 MUST_USE struct recorder *recorder_start(struct store *store, size_t writer_count,
-                                         size_t journal_size, struct error *err);
+                                         size_t journal_size, const struct record *borrower,
+                                         struct error *err);
 /* Never blocks; one thread at a time uses a writer. For an outcome, decision is the journal
  * position that its decision got, else 0. Returns a journal position, or 0 if the record could not
  * be kept. */

@@ -124,6 +124,8 @@ static bool open_service(struct run *run) {
     const struct config *config = launch->config;
     struct broker *broker = &run->service.broker;
     broker->worker_count = 1;
+    run->service.borrower = (struct record){
+        .run = str_of(run->id), .subject = str_of(run->subject), .source = str_of(launch->source)};
     run->monitor.layout = &run->setup.layout;
     run->monitor.shell_starts = &run->setup.shells.starts;
     run->monitor.store = &run->service.store;

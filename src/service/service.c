@@ -67,7 +67,8 @@ bool service_open(struct service *service, const struct config *config, size_t e
     if (config->approvals.wait_ms)
         approval_service_set_wait(broker->approvals, config->approvals.wait_ms);
     broker->recorder =
-        recorder_start(&service->store, broker->worker_count + extra_writers, journal_size, err);
+        recorder_start(&service->store, broker->worker_count + extra_writers, journal_size,
+                       service->borrower.run.len ? &service->borrower : NULL, err);
     return broker->recorder;
 }
 

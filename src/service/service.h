@@ -11,6 +11,8 @@ struct service {
     struct broker broker;
     struct feed *feed;
     struct ephemeral *ephemeral; /* If set, the store is in its folder. */
+    /* In a run, whose broker is another process: the run, subject and source of its records. */
+    struct record borrower;
 };
 
 /* Shuts this process to core dumps and debuggers. */

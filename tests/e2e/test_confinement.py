@@ -1,9 +1,11 @@
 """What a broker that has been taken over can do, tried from inside it by probe.c."""
 
+import mmap
 import pathlib
 import socket
 import struct
 import subprocess
+import zlib
 
 import pytest
 
@@ -23,8 +25,25 @@ for line in sys.stdin:
 '"""
 # As in run/broker_message.h.
 ASK, RENEW_SECRET, APPLIED, STOPPED, UNKNOWN = 2, 6, 7, 8, 99
-TEXT_IDS = {"run": 1, "subject": 2, "reason": 7, "protocol": 8, "host": 10, "program": 14,
-            "actor": 20, "command": 24}
+TEXT_IDS = {"run": 1, "subject": 2, "source": 3, "backend": 4, "reason": 7, "protocol": 8,
+            "host": 10, "program": 14, "detail": 16, "actor": 20, "command": 24}
+AWAITS_OUTCOME, OUTCOME_OF_FIRST = bytes([2 * 7, 1]), bytes([2 * 8, 1])
+
+
+def encode(**texts):
+    return b"".join(bytes([2 * TEXT_IDS[name] + 1, len(text)]) + text.encode()
+                    for name, text in texts.items())
+
+
+def append(journal, record, decision=0):
+    """Writes to the mapped file as its broker can; see audit/journal.c. Returns the position."""
+    record = record if decision else AWAITS_OUTCOME + record
+    position, = struct.unpack_from("=Q", journal, 64)
+    entry = struct.pack("=HHQQ", len(record), not decision, 1, decision) + record
+    entry = struct.pack("=I", zlib.crc32(entry, position >> 3)) + entry + bytes(-len(record) % 8)
+    journal[65536 + position:65536 + position + len(entry)] = entry
+    struct.pack_into("=Q", journal, 64, position + len(entry))
+    return position
 
 
 @pytest.fixture(scope="session")
@@ -48,9 +67,7 @@ class Inside:
         return self("send", (head + body).hex())
 
     def ask(self, number, **texts):
-        record = b"".join(bytes([2 * TEXT_IDS[name] + 1, len(text)]) + text.encode()
-                          for name, text in texts.items())
-        return self.send(ASK, number, struct.pack("=Q4HB7x", 0, 0, 0, 0, 0, 1) + record)
+        return self.send(ASK, number, struct.pack("=Q4HB7x", 0, 0, 0, 0, 0, 1) + encode(**texts))
 
     def end(self):
         errors = self.run.communicate()[1]
@@ -115,6 +132,35 @@ def test_a_question_is_the_runs_own_and_never_a_commands(postern, probe):
         ("three.example.com", run["subject"], run["run"])]
     assert "git" not in str(questions) and not postern.json("grants")
     assert inside.end()[0] == 0
+
+
+def test_a_record_is_the_runs_own_and_never_an_administrators(postern, probe):
+    inside = Inside(postern, probe)
+    run, = postern.json("runs")
+    own = {"run": run["run"], "subject": run["subject"], "source": "run", "backend": "proxy"}
+    path, = {word for word in inside("holdings").split() if "/journal/" in word}
+    with open(path, "r+b") as file, mmap.mmap(file.fileno(), 0) as journal:
+        forgeries = [encode(**{name: text}) for name, text in [
+            ("run", "0" * 12), ("run", ""), ("subject", "another"), ("source", "admin"),
+            ("actor", "root"), ("backend", "sandbox"), ("backend", "undo")]]
+        forgeries += [OUTCOME_OF_FIRST, b"\xff"]
+        for forgery in forgeries:
+            append(journal, encode(**own, host="forged.example.com") + forgery)
+            honest = append(journal, encode(**own, host="own.example.com"))
+            append(journal, encode(detail="forged") + forgery, honest)
+        last = append(journal, encode(**own, host="last.example"))
+        postern.audit()  # Another process commits those, and the launcher the rest.
+        for outcome in encode(detail="forged", subject="another"), encode(detail="done"):
+            append(journal, outcome, last)
+    assert inside.end()[0] == 0
+    events = postern.audit()
+    assert "forged" not in str(events) and len(postern.json("runs")) == 1
+    assert pick([event for event in events if event["host"]], "host", "run") == [
+        *[("own.example.com", run["run"])] * len(forgeries), ("last.example", run["run"])]
+    assert "done" in pick(events, "detail")
+    assert sum(int(event["detail"].split()[0]) for event in events
+               if event["reason"] == "audit_damaged") == 2 * len(forgeries) + 1
+    postern("audit", "verify")
 
 
 def test_a_secrets_command_runs_no_more_often_than_its_ttl(postern, origin, probe):

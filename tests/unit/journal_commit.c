@@ -172,7 +172,7 @@ TEST(what_a_killed_process_wrote_is_folded_by_the_next) {
     int status = 0;
     assert_int_equal(waitpid(child, &status, 0), child);
     assert_true(WIFSIGNALED(status));
-    struct recorder *recorder = recorder_start(&store, 1, MIB, &err);
+    struct recorder *recorder = recorder_start(&store, 1, MIB, NULL, &err);
     check_ok(recorder, err);
     for (int tries = 0; tries < 2000 && !last_seq(); tries++) clock_sleep_ms(10);
     recorder_stop(recorder);
@@ -211,7 +211,7 @@ TEST(entries_that_reached_the_disk_before_their_header_are_kept) {
 
 static bool record_briefly(const char *path) {
     if (!store_open(&store, path, &err)) return false;
-    struct recorder *recorder = recorder_start(&store, 2, MIB, &err);
+    struct recorder *recorder = recorder_start(&store, 2, MIB, NULL, &err);
     uint64_t position =
         recorder ? recorder_write(recorder, 1, &(struct record){.awaits_outcome = 1}, 0) : 0;
     bool kept = position && recorder_write(recorder, 1, &(struct record){.status = 1}, position);
@@ -244,7 +244,7 @@ TEST(brief_processes_leave_few_journals_and_lose_nothing) {
 
 TEST(a_recorder_leaves_its_journal_and_wakes_readers_while_the_store_is_busy) {
     AUTO(txn_abort) struct txn other = txn_write(&store);
-    struct recorder *recorder = recorder_start(&store, 1, MIB, &err);
+    struct recorder *recorder = recorder_start(&store, 1, MIB, NULL, &err);
     check_ok(recorder, err);
     assert_true(recorder_write(recorder, 0, &(struct record){.time_ms = 1}, 0));
     clock_sleep_ms(300);
@@ -294,7 +294,7 @@ TEST(any_order_of_writes_and_folds_gives_one_chain) {
 }
 
 TEST(a_recorder_keeps_each_record_while_another_folder_competes) {
-    struct recorder *recorder = recorder_start(&store, 2, MIB, &err);
+    struct recorder *recorder = recorder_start(&store, 2, MIB, NULL, &err);
     check_ok(recorder, err);
     static const char path[RECORD_TEXT_MAX] = "/";
     uint64_t kept = 0;
