@@ -46,11 +46,12 @@ static void *pass_on(void *arg) {
     struct redacted_stream *stream = arg;
     AUTO(arena_free) struct arena arena = {0};
     AUTO(buf_free) struct buf safe = buf_with_limit(MIB);
-    struct str *values = arena_alloc(&arena, stream->secrets->count, sizeof *values);
+    struct str *values =
+        arena_alloc(&arena, SECRET_PARTS_MAX * stream->secrets->count, sizeof *values);
     AUTO(redactor_free) struct redactor redactor = {values};
     for (size_t i = 0; i < stream->secrets->count; i++)
-        if (secret_is_distinct(stream->secrets->items[i]))
-            values[redactor.secret_count++] = stream->secrets->items[i]->value;
+        redactor.secret_count +=
+            secret_distinct_parts(stream->secrets->items[i], values + redactor.secret_count);
     char piece[64 * KIB];
     for (ssize_t len = 1; len > 0;) {
         len = read(stream->from, piece, sizeof piece);

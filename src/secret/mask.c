@@ -28,7 +28,7 @@ static struct str known_value(const struct known *known, size_t index) {
     if (i < known->renewed_count)
         return index % 2 ? known->renewed[i]->session_token : known->renewed[i]->value;
     const struct secret *secret = known->secrets->items[i - known->renewed_count];
-    return index % 2 == 0 ? secret->value : secret->first ? secret->first->session_token : STR("");
+    return index % 2 ? secret_session_token(secret) : secret->value;
 }
 
 /* It is the same in any letter case. */

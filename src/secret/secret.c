@@ -139,6 +139,18 @@ bool secret_is_distinct(const struct secret *secret) {
     return secret->value.len >= SECRET_DISTINCT_MIN;
 }
 
+struct str secret_session_token(const struct secret *secret) {
+    return secret->first ? secret->first->session_token : STR("");
+}
+
+size_t secret_distinct_parts(const struct secret *secret, struct str parts[SECRET_PARTS_MAX]) {
+    struct str token = secret_session_token(secret);
+    size_t count = 0;
+    if (secret_is_distinct(secret)) parts[count++] = secret->value;
+    if (token.len >= SECRET_DISTINCT_MIN) parts[count++] = token;
+    return count;
+}
+
 struct secret_version *secret_hold_if_changed(const struct secret *secret) {
     struct renewal *renewal = secret->renewal;
     if (!renewal || renewal->newest == secret->first) return NULL;

@@ -34,6 +34,11 @@ void secrets_clear_environment(const struct secrets *secrets);
 void secrets_unload(const struct secrets *secrets);
 /* Whether finding this value in other text means anything. */
 bool secret_is_distinct(const struct secret *secret);
+/* The one that came with `value` in AWS's JSON, or empty. */
+struct str secret_session_token(const struct secret *secret);
+/* Of `value` and that token, those that are distinct. Returns how many. */
+#define SECRET_PARTS_MAX 2
+size_t secret_distinct_parts(const struct secret *secret, struct str parts[SECRET_PARTS_MAX]);
 static inline bool secret_has_source(const struct secret *secret) {
     return secret->file || secret->env || secret->command.count;
 }

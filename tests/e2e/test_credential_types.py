@@ -207,6 +207,15 @@ AWS = {"AccessKeyId": "AKIDEXAMPLE0123456789", "SecretAccessKey": SECRET,
        "SessionToken": "a/session+token=0123456789"}
 
 
+@pytest.mark.parametrize("part", ["SecretAccessKey", "SessionToken"])
+def test_no_secret_part_of_awss_json_reaches_a_runs_variables_or_masked_output(user, origin, part):
+    user.configure(credentials=[user.credential(origin, json.dumps(AWS), prefix=None, sigv4={})])
+    user.write("work/notes", f"<{AWS[part]}>")
+    done = user.sh('cat notes; echo "${COPY-unset}" "$OTHER"', flags=["--mask-output"],
+                   env={"COPY": f"x{AWS[part]}", "OTHER": "kept"})
+    assert done.stdout == "<***>unset kept\n"
+
+
 @pytest.mark.parametrize("source", ["json", "parts"])
 @pytest.mark.parametrize("signer, service, method, target, body", [
     (auth.SigV4Auth, "sts", "POST", "/", b"Action=GetCallerIdentity" * 20000),

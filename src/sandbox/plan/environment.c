@@ -52,9 +52,10 @@ static void set_each(struct strings *variables, struct arena *arena, const char 
 static bool holds_secret(const struct secrets *secrets, const char *variable) {
     for (size_t i = 0; i < secrets->count; i++) {
         const struct secret *secret = secrets->items[i];
-        if (str_eq(name_of(variable), str_of(secret->env)) ||
-            (secret_is_distinct(secret) && str_find(str_of(variable), secret->value) != SIZE_MAX))
-            return true;
+        struct str parts[SECRET_PARTS_MAX];
+        if (str_eq(name_of(variable), str_of(secret->env))) return true;
+        for (size_t left = secret_distinct_parts(secret, parts); left-- > 0;)
+            if (str_find(str_of(variable), parts[left]) != SIZE_MAX) return true;
     }
     return false;
 }
