@@ -5,7 +5,7 @@
 
 #define FIRST_LINE_MAX 256
 /* The system's own scripts are many, and the run cannot have written them. The rest of /usr may
- * hold a workspace, as /usr/src/app often does. */
+ * hold a workspace, as /usr/src/app often does, and anyone can write to /dev/shm. */
 #define SYSTEM_FILES                                                                           \
     "/bin/* /sbin/* /lib/* /usr/bin/* /usr/sbin/* /usr/lib* /usr/share/* /usr/local/bin/* "    \
     "/usr/local/sbin/* /usr/local/lib* /usr/local/share/* /etc/* /nix/store/* /proc/* /dev/* " \
@@ -89,7 +89,7 @@ void screener_read(struct screener *screener, const struct invocation *invocatio
     const struct screen_query *query = screener->query;
     struct str full = invocation_resolve(invocation, path);
     if (!query->read || !full.len || screener->scripts_read >= SCREEN_SCRIPTS_MAX ||
-        pattern_in(full, SYSTEM_FILES))
+        (pattern_in(full, SYSTEM_FILES) && !str_starts(full, STR("/dev/shm/"))))
         return;
     AUTO(buf_free) struct buf text = buf_with_limit(2 * SCREEN_SCRIPT_MAX);
     if (language == LANGUAGE_NONE) {

@@ -273,7 +273,8 @@ def test_a_copy_to_any_loopback_host_stays_on_the_machine(explain):
         assert brief(explain("scp", "a.txt", f"{host}:")) == ALLOWED
 
 
-def test_a_script_in_a_workspace_below_usr_is_read(postern, explain):
+@pytest.mark.parametrize("folder", ["/usr/src", "/dev/shm"])
+def test_a_script_in_a_writable_part_of_a_system_folder_is_read(postern, explain, folder):
     script = postern.write("src/app/a.py", "shutil.rmtree('/')")
-    with postern.mounted(script.parents[1], "/usr/src"):
-        assert explain("python3", "/usr/src/app/a.py")["reason"] == "risky_script"
+    with postern.mounted(script.parents[1], folder):
+        assert explain("python3", f"{folder}/app/a.py")["reason"] == "risky_script"
