@@ -350,3 +350,9 @@ def test_a_mistyped_path_does_not_pass_for_an_unchanged_one(user, work):
     unchanged = call(user, "diff", "same")
     assert (unchanged.stdout, unchanged.stderr) == ("", "")
     assert "changed nothing there" in call(user, "diff", "gome", status=1).stderr
+    assert "gome does not exist" in call(user, "diff", "gone", "gome", status=1).stderr
+    assert "gome does not exist" in call(user, "undo", "gone", "gome", status=1).stderr
+    assert (work / "gone").read_text() == "old"
+    plant(user, **{"old/file": ""})
+    user.sh("mv old new")
+    assert call(user, "undo", "new", "new/file").stderr == ""

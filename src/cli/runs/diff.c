@@ -1,6 +1,5 @@
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/log.h"
@@ -102,13 +101,6 @@ static void print_changes(struct diffing *diffing) {
                     diffing->removed_lines);
 }
 
-static bool any_exists(const struct strings *paths) {
-    struct stat info;
-    for (size_t i = 0; i < paths->count; i++)
-        if (lstat(paths->items[i], &info) == 0) return true;
-    return false;
-}
-
 static int run(struct cli_context *call) {
     AUTO(diffing_close)
     struct diffing diffing = {call, .is_terminal = !call->json && isatty(STDOUT_FILENO),
@@ -119,8 +111,7 @@ static int run(struct cli_context *call) {
                       &call->err))
         return call_fail(call);
     /* An empty diff of a mistyped path would pass for no change. */
-    if (!any_exists(&selection->paths) && !selection_check_paths(selection, &diffing.changes))
-        return EXIT_FAILURE;
+    if (!selection_check_names(selection, &diffing.changes)) return EXIT_FAILURE;
     selection->query.printer = printer_make(FORMAT_TABLE);
     diffing.writer = (struct patch_writer){&diffing.changes, selection->run.workspace,
                                            !diffing.is_terminal && !diffing.is_stat};

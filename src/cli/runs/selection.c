@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/log.h"
@@ -70,6 +71,29 @@ bool selection_check_paths(const struct selection *selection, const struct chang
             return true;
     log_line("run %s changed nothing there; see `postern diff --stat --run %s`", run, run);
     return false;
+}
+
+/* Unlisted changes count too, since an undo takes the files of a moved folder away with it. */
+static bool is_known(const struct changes *changes, const char *path) {
+    struct stat info;
+    if (lstat(path, &info) == 0) return true;
+    for (size_t i = 0; i < changes->count; i++)
+        if (change_is_within(changes->items[i], &(struct strings){&path, 1})) return true;
+    return false;
+}
+
+bool selection_check_names(const struct selection *selection, const struct changes *changes) {
+    const char *run = selection->run.id;
+    bool are_known = true;
+    for (size_t i = 0; i < selection->paths.count; i++) {
+        const char *path = selection->paths.items[i];
+        if (is_known(changes, path)) continue;
+        log_line("%s does not exist, and run %s changed nothing there; see `postern diff --stat "
+                 "--run %s`",
+                 path, run, run);
+        are_known = false;
+    }
+    return are_known;
 }
 
 bool selection_sum_up(struct selection *selection, struct changes *changes,

@@ -26,6 +26,8 @@ void selection_close(struct selection *selection);
 
 /* False: paths were named and the run changed nothing there, which this says. */
 bool selection_check_paths(const struct selection *selection, const struct changes *changes);
+/* False: a named path neither exists nor was changed, which this says. It may be mistyped. */
+bool selection_check_names(const struct selection *selection, const struct changes *changes);
 /* Counts the change if it lies in a cache or in .git, and says whether it does. */
 bool selection_sum_up(struct selection *selection, struct changes *changes,
                       const struct change *change);

@@ -56,7 +56,8 @@ static int conclude(const struct selection *selection, const struct undo_request
             "Nothing is left to undo of run %s. To take its undo back: postern undo --run %s", run,
             undo->earlier_id);
     else if (!call->json && is_idle) output_line("There is nothing to undo of run %s.", run);
-    return undo->failures.count ? EXIT_FAILURE : EXIT_SUCCESS;
+    return selection_check_names(selection, &undo->changes) && !undo->failures.count ? EXIT_SUCCESS
+                                                                                     : EXIT_FAILURE;
 }
 
 static int run(struct cli_context *call) {
