@@ -332,7 +332,9 @@ bool stream_splice(struct stream *from, struct stream *to, uint64_t max) {
         from, splice(from->fd, NULL, pipe->in, NULL, MIN(max, PIPE_SIZE), SPLICE_F_NONBLOCK));
     if (len <= 0) {
         pipe_return(pipe, true);
-        return len == 0 && end_input(from, false);
+        /* A splice stops at urgent data as if nothing followed. Only a read gets past that. */
+        from->readable |= !from->trusts_short_reads;
+        return stream_fill(from);
     }
     from->received += (uint64_t)len;
     to->pipe = pipe;

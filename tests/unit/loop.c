@@ -5,6 +5,8 @@
 #include "base/clock.h"
 #include "broker/http/http2_link.h"
 #include "net/offload.h"
+#include "net/pipe.h"
+#include "net/relay.h"
 #include "net/socket.h"
 #include "net/stream.h"
 #include "support.h"
@@ -88,6 +90,34 @@ TEST(bytes_behind_urgent_data_are_read) {
     assert_int_equal(send(peer, "after", 5, 0), 5);
     expect("beforeafter", false);
 }
+
+static struct stream *other;
+
+static void relay_all(UNUSED struct task *task) {
+    while (relay_pump(stream, other)) continue;
+}
+
+static void splice_past_urgent_data(bool ends) {
+    int pair[2];
+    char got[16] = "";
+    assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, pair), 0);
+    other = must_have(stream_new(&reader, pair[0]));
+    reader.run = relay_all;
+    stream->is_bulk = true;
+    assert_int_equal(send(peer, "before!", 7, MSG_OOB), 7);
+    assert_int_equal(send(peer, "after", 5, 0), 5);
+    if (ends) shutdown(peer, SHUT_WR);
+    while (other->sent < 11 && !other->shut && !task_is_due(&reader)) turn();
+    recv(pair[1], got, sizeof got - 1, 0);
+    stream_free(other);
+    close(pair[1]);
+    pipe_free_spares();
+    assert_string_equal(got, "beforeafter");
+}
+
+TEST(bytes_behind_urgent_data_are_spliced) { splice_past_urgent_data(false); }
+
+TEST(urgent_data_is_not_taken_for_the_end_of_a_splice) { splice_past_urgent_data(true); }
 
 static char order[8];
 static struct task timed[4];
@@ -178,6 +208,8 @@ int main(void) {
         WITH_FIXTURE(an_end_that_comes_with_the_last_bytes_is_seen),
         WITH_FIXTURE(a_reset_that_comes_with_the_last_bytes_is_seen),
         WITH_FIXTURE(bytes_behind_urgent_data_are_read),
+        WITH_FIXTURE(bytes_behind_urgent_data_are_spliced),
+        WITH_FIXTURE(urgent_data_is_not_taken_for_the_end_of_a_splice),
         WITH_FIXTURE(deadlines_come_in_order_however_they_were_moved),
         WITH_FIXTURE(an_http2_head_with_a_secret_is_wiped_though_the_queue_ran_empty_before_it),
         WITH_FIXTURE(a_task_that_works_in_slices_lets_the_sockets_be_served),
