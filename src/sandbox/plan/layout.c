@@ -20,7 +20,8 @@ void layout_add(struct layout *layout, enum mount_kind kind, const char *path, c
 
 void layout_pin(struct layout *layout, const char *name) {
     struct stat folder;
-    if (strings_have(&layout->plan.pins, str_of(name))) return;
+    /* /dev/fd/N leads through /proc, where nothing can be renamed, and no pin can be put. */
+    if (strings_have(&layout->plan.pins, str_of(name)) || path_is_within(name, "/proc")) return;
     const char *parent = path_parent(layout->arena, name);
     if (strings_have(&layout->foreign_folders, str_of(parent))) return;
     if (access(parent, W_OK) == 0 || (stat(parent, &folder) == 0 && folder.st_uid == geteuid()))

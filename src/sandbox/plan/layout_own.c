@@ -1,6 +1,7 @@
 #include "sandbox/plan/layout_own.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -11,6 +12,7 @@
 #include "base/path.h"
 #include "config/agent_files.h"
 #include "config/named_files.h"
+#include "os/kernel.h"
 #include "sandbox/plan/known_paths.h"
 #include "sandbox/plan/layout_skill.h"
 #include "sandbox/plan/path_pattern.h"
@@ -60,25 +62,46 @@ static void guard_secret(struct layout *layout, const struct named_file *file, c
     }
 }
 
+/* As /dev/stdin and /dev/fd/N do. */
+static bool leads_through_proc(const struct path_walk *walk) {
+    return strings_have(&walk->names, STR("/proc"));
+}
+
 static void guard_named_file(struct layout *layout, const struct named_file *file,
                              const char *path) {
     struct path_walk walk = path_walk_follow(layout->arena, path);
+    if (file->is_in_command && leads_through_proc(&walk)) return; /* It has its own descriptors. */
     if (!walk.end && file->is_in_command) ARENA_PUSH(layout->arena, &layout->watched, path);
     else if (file->is_secret) guard_secret(layout, file, path);
     else if (!file->is_in_command || S_ISREG(walk.type)) guard(layout, MOUNT_PROTECT, path);
 }
 
-static void guard_named_files(struct layout *layout) {
+/* The command inherits stdin, and could read such a file again. A pipe is empty by then. */
+static bool is_secret_on_stdin(struct arena *arena, const struct named_file *file) {
+    if (!file->is_secret || file->is_in_command) return false;
+    struct path_walk walk = path_walk_follow(arena, file->path);
+    if (!walk.end || !S_ISREG(walk.type) || !leads_through_proc(&walk)) return false;
+    AUTO(fd_close) int fd = open(walk.end, O_PATH | O_CLOEXEC);
+    return fd_is_same_file(fd, STDIN_FILENO);
+}
+
+static bool guard_named_files(struct layout *layout, struct error *err) {
     struct named_files files = config_named_files(layout->config, layout->arena);
     for (size_t i = 0; i < files.count; i++) {
         const struct named_file *file = &files.items[i];
         struct strings matches = {0};
         struct error ignored;
+        if (is_secret_on_stdin(layout->arena, file))
+            return error_set(err,
+                             "the secret in %s is on stdin, where the command could read it; name "
+                             "its file, or pipe it in",
+                             file->path);
         if (!file->is_in_command ||
             !path_pattern_expand("/", file->path, layout->arena, &matches, &ignored))
             guard_named_file(layout, file, file->path);
         for (size_t j = 0; j < matches.count; j++) guard_named_file(layout, file, matches.items[j]);
     }
+    return true;
 }
 
 /* Whether the run could write the path, or replace a folder or link on the way to it. */
@@ -159,7 +182,7 @@ bool layout_add_own(struct layout *layout, struct error *err) {
         guard(layout, MOUNT_HIDE,
               path_absolute(arena, path_parent(arena, places.items[i]), "secrets"));
     guard(layout, MOUNT_HIDE, config->state_dir_key); /* --state-dir may have named another. */
-    guard_named_files(layout);
+    if (!guard_named_files(layout, err)) return false;
     struct strings presets[] = {agent_files_folders(arena), agent_files_list(arena)};
     for (size_t i = 0; i < COUNT(presets); i++)
         for (size_t j = 0; j < presets[i].count; j++)
