@@ -127,6 +127,14 @@ AVX2 static inline uint64_t wide_digit_bits(const char *at) {
     return digit_bits(at) | (uint64_t)digit_bits(at + WIDTH) << WIDTH;
 }
 
+/* Each bit that starts 16 set bits in a row. */
+static inline uint64_t run_bits(uint64_t digits) {
+    digits &= digits >> 1;
+    digits &= digits >> 2;
+    digits &= digits >> 4;
+    return digits & digits >> 8;
+}
+
 /* It goes by blocks of 64 bytes, and looks into the next for the runs that reach it. */
 AVX2 static size_t decode_short_runs(struct str text, size_t at, char **out) {
     if (at + 4 * WIDTH > text.len) return at;
@@ -136,16 +144,12 @@ AVX2 static size_t decode_short_runs(struct str text, size_t at, char **out) {
     for (; at + 4 * WIDTH <= text.len; at += 2 * WIDTH) {
         uint64_t here = next;
         next = wide_digit_bits(text.ptr + at + 2 * WIDTH);
-        unsigned __int128 digits = (unsigned __int128)next << 64 | here,
-                          runs = digits & digits >> 1;
-        runs &= runs >> 2;
-        runs &= runs >> 4;
-        runs &= runs >> 8;
-        uint64_t starts = (uint64_t)runs & ~(here << 1 | last_bit);
+        uint64_t runs = run_bits(here) | run_bits(here >> WIDTH | next << WIDTH) << WIDTH;
+        uint64_t starts = runs & ~(here << 1 | last_bit);
         last_bit = here >> 63;
         for (; starts; starts &= starts - 1) {
             size_t start = at + first_bit(starts);
-            uint32_t others = ~(uint32_t)(digits >> first_bit(starts));
+            uint32_t others = ~digit_bits(text.ptr + start);
             *out = to;
             if (!others) return start;
             decode_block(text.ptr + start, to);
