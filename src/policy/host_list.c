@@ -4,6 +4,9 @@
 #include <assert.h>
 #include <stdlib.h>
 
+/* A pattern with a port also has an entry without it, whose bits are shifted by so many. */
+#define ON_SOME_PORT 4
+
 /* In `entries`, each of these is followed by its name. */
 struct list_entry {
     uint8_t len;
@@ -24,6 +27,12 @@ static uint16_t entry_port(const struct list_entry *entry) {
     return (uint16_t)(entry->port[0] << 8 | entry->port[1]);
 }
 
+static void add_entry(struct host_list *list, struct str name, unsigned reaches, uint16_t port) {
+    char head[] = {(char)name.len, (char)reaches, (char)(port >> 8), (char)port};
+    buf_add(&list->entries, (struct str){head, sizeof head});
+    buf_add(&list->entries, name);
+}
+
 static bool add(struct host_list *list, struct str text, size_t line, struct error *err) {
     struct host_pattern pattern;
     bool is_domain = str_take_prefix(&text, STR("."));
@@ -33,14 +42,12 @@ static bool add(struct host_list *list, struct str text, size_t line, struct err
     if (is_domain && pattern.host.is_ip)
         return error_set(err, "an address has no subdomains; remove the dot before it");
     unsigned reaches = 1U << pattern.reach | (is_domain ? 1U << PATTERN_BELOW : 0);
-    char head[] = {(char)pattern.host.len, (char)reaches, (char)(pattern.port >> 8),
-                   (char)pattern.port};
     list->entries.limit = 2 * HOST_LIST_MAX_BYTES;
-    buf_add(&list->entries, (struct str){head, sizeof head});
-    buf_add(&list->entries, host_view(&pattern.host));
+    add_entry(list, host_view(&pattern.host), reaches, pattern.port);
+    if (pattern.port) add_entry(list, host_view(&pattern.host), reaches << ON_SOME_PORT, 0);
     list->count++;
     list->address_count += pattern.host.is_ip;
-    list->has_ports |= pattern.port != 0;
+    list->port_count += pattern.port != 0;
     list->has_subdomains |= reaches != 1U << PATTERN_EXACT;
     if (!list->first_bare_line && reaches == 1U << PATTERN_EXACT && !pattern.host.is_ip &&
         !str_has(host_view(&pattern.host), '.'))
@@ -138,18 +145,30 @@ static size_t index_batch(struct host_list *list, size_t offset) {
 }
 
 void host_list_seal(struct host_list *list) {
-    for (list->slot_count = 1; list->slot_count <= 2 * list->count;) list->slot_count *= 2;
+    size_t entry_count = list->count + list->port_count;
+    for (list->slot_count = 1; list->slot_count <= 2 * entry_count;) list->slot_count *= 2;
     list->slots = must_have(calloc(list->slot_count, sizeof *list->slots));
     for (size_t offset = 0; offset < list->entries.len;) offset = index_batch(list, offset);
 }
 
+static unsigned reaches_of(const struct host_list *list, struct str name, uint16_t port) {
+    uint32_t slot = *probe(list, first_slot(list, name, port), name, port);
+    return slot ? entry_at(list, slot - 1)->reaches : 0;
+}
+
+static bool may_have(const struct host_list *list, enum pattern_reach reach, bool has_port) {
+    assert(host_list_is_sealed(list)); /* One that was never loaded must not pass for empty. */
+    return (!has_port || list->port_count) && (reach == PATTERN_EXACT || list->has_subdomains);
+}
+
 bool host_list_has(const struct host_list *list, enum pattern_reach reach, struct str name,
                    uint16_t port) {
-    assert(host_list_is_sealed(list)); /* One that was never loaded must not pass for empty. */
-    if ((port && !list->has_ports) || (reach != PATTERN_EXACT && !list->has_subdomains))
-        return false;
-    uint32_t slot = *probe(list, first_slot(list, name, port), name, port);
-    return slot && entry_at(list, slot - 1)->reaches & 1U << reach;
+    return may_have(list, reach, port) && reaches_of(list, name, port) & 1U << reach;
+}
+
+bool host_list_has_on_some_port(const struct host_list *list, enum pattern_reach reach,
+                                struct str name) {
+    return may_have(list, reach, true) && reaches_of(list, name, 0) >> ON_SOME_PORT & 1U << reach;
 }
 
 void host_list_free(struct host_list *list) {

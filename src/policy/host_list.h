@@ -17,7 +17,8 @@ struct host_list {
     struct buf entries;
     uint32_t *slots; /* Each holds an entry's offset plus one. NULL until the list is sealed. */
     size_t slot_count;
-    bool has_ports, has_subdomains;
+    size_t port_count; /* Patterns that name a port. */
+    bool has_subdomains;
 };
 
 /* Adds a host pattern other than "*", or ".example.org", which is that name and all below it. */
@@ -31,4 +32,7 @@ static inline bool host_list_is_sealed(const struct host_list *list) { return li
 /* Whether a sealed list has this very pattern. Port 0 finds the entries that name no port. */
 bool host_list_has(const struct host_list *list, enum pattern_reach reach, struct str name,
                    uint16_t port);
+/* Whether it has this pattern with a port, whichever that is. */
+bool host_list_has_on_some_port(const struct host_list *list, enum pattern_reach reach,
+                                struct str name);
 void host_list_free(struct host_list *list);

@@ -94,14 +94,20 @@ struct pattern_query {
     rule_test *test;
 };
 
+static bool passes(const struct rule *rule, const struct pattern_query *query) {
+    return !query->test || query->test(rule, query->request);
+}
+
 static const struct rule *match_list(const struct rules_link *link,
                                      const struct pattern_query *query) {
     uint16_t port = query->request->port;
-    const struct rule *rule =
-        port && host_list_has(link->list, query->reach, query->name, port) ? &link->own_port
-        : host_list_has(link->list, query->reach, query->name, 0)          ? &link->any_port
-                                                                           : NULL;
-    return rule && (!query->test || query->test(rule, query->request)) ? rule : NULL;
+    bool has_port = query->request->is_lookup
+                        ? host_list_has_on_some_port(link->list, query->reach, query->name)
+                        : port && host_list_has(link->list, query->reach, query->name, port);
+    if (has_port && passes(&link->own_port, query)) return &link->own_port;
+    return host_list_has(link->list, query->reach, query->name, 0) && passes(&link->any_port, query)
+               ? &link->any_port
+               : NULL;
 }
 
 static const struct rule *better(const struct rule *first, const struct rule *second) {

@@ -127,6 +127,17 @@ def test_a_rule_on_one_port_allows_the_lookup_and_does_not_deny_it(user, origin)
         assert evaluate(user, f"addresses('{origin.name}')") == [[origin.address]]
 
 
+def test_a_list_entry_on_one_port_counts_for_a_lookup_as_a_rule_does(user, origin):
+    on_port, allows = f"{origin.name}:443", {"default": "deny", "allow": [{"list": "some"}]}
+    denies = {"deny": [{"list": "some"}]}
+    for network, entries, resolves in [
+            (allows, [on_port], True), (allows, [".example.com:443"], True),
+            (allows, [f"*.{on_port}"], False), (denies, [on_port], True),
+            (denies, [on_port, origin.name], False)]:
+        user.configure(lists={"some": entries}, network=network)
+        assert (evaluate(user, f"addresses('{origin.name}')") == [[origin.address]]) == resolves
+
+
 def test_a_private_address_is_not_shown_until_it_is_allowed(user, new_origin):
     lan = new_origin("lan.example.com", "private")
     steps = f"addresses('{lan.name}')", f"get('{lan.name}', '{lan.name}')"

@@ -15,6 +15,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     host_list_seal(&list);
     require(host_list_has(&list, PATTERN_EXACT, STR("last.example"), 8) &&
             host_list_has(&list, PATTERN_BELOW, STR("last.example"), 8) &&
+            host_list_has_on_some_port(&list, PATTERN_BELOW, STR("last.example")) &&
             !host_list_has(&list, PATTERN_ANY, STR("last.example"), 8));
     return 0;
 }
