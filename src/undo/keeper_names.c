@@ -10,6 +10,8 @@
 #define NAMES_MAX 2000000
 /* A program writes a file this soon after it has opened it. */
 #define WRITE_DELAY_MAX_MS 250
+/* The kernel dates files by a coarse clock. */
+#define CLOCK_LAG_MAX_MS 50
 
 struct original *keeper_find_original(const struct keeper *keeper, const struct file_place *place) {
     struct file_state state = file_state_of(place->info);
@@ -43,7 +45,10 @@ static struct known_name *add_name(struct keeper *keeper, const struct file_plac
                                .maker = place->info ? MAKER_OTHER : MAKER_RUN,
                                .last_call_ms = keeper->now_ms,
                                .existed = state.mode != 0};
-    if (place->info) fresh.modified = place->info->stx_mtime;
+    if (place->info) {
+        fresh.modified = place->info->stx_mtime;
+        fresh.last_inode = place->info->stx_ino;
+    }
     struct known_name *name = NULL;
     if (keeper->names.count < NAMES_MAX && path.len < PATH_MAX) {
         *(name = REGION_NEW(&keeper->region, struct known_name)) = fresh;
@@ -93,14 +98,20 @@ static struct known_name *touch_path(struct keeper *keeper, const struct file_pl
     if (is_new) name = add_name(keeper, place, path);
     name->is_folder_known = true;
     if (is_new) return name;
-    /* Not the time of modification, which `mv` and `cp -p` bring along. */
+    /* Not the time of modification, which `mv` and `cp -p` bring along. A file that arrives with
+     * its folder keeps even this time, and may then be older than the run. */
+    bool is_old = info && is_between(info->stx_ctime, 0, keeper->started_ms - CLOCK_LAG_MAX_MS);
     bool was_saved =
         info && S_ISREG(info->stx_mode) &&
-        is_between(info->stx_ctime, name->last_call_ms + WRITE_DELAY_MAX_MS, keeper->now_ms);
+        (is_old ? info->stx_ino != name->last_inode && !keeper_find_original(keeper, place)
+                : is_between(info->stx_ctime, name->last_call_ms + WRITE_DELAY_MAX_MS,
+                             keeper->now_ms));
     if (!info) name->maker = MAKER_RUN;
+    else if (is_old) name->maker = MAKER_OTHER;
     else if (was_saved && name->maker == MAKER_RUN) name->maker = MAKER_UNSURE;
     name->is_saved = info && (name->is_saved || was_saved);
     name->last_call_ms = keeper->now_ms;
+    name->last_inode = info ? info->stx_ino : 0;
     return name;
 }
 

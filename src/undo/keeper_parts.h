@@ -26,7 +26,7 @@ struct known_name {
     uint32_t index;
     enum maker maker;
     bool is_saved; /* Someone else seems to have written it, and that version is not kept yet. */
-    uint64_t last_call_ms;
+    uint64_t last_call_ms, last_inode; /* The inode is 0 if that call found nothing. */
     bool existed, is_folder_known;
     struct statx_timestamp modified; /* Before the run changed what the folder holds. */
 };

@@ -188,6 +188,20 @@ def test_an_old_file_that_the_user_puts_under_a_name_of_the_runs_is_kept(user):
     assert kept(user) == ["copied", "moved", "left"]
 
 
+def test_old_files_that_arrive_with_their_folder_under_names_of_the_runs_are_kept(user):
+    for name, size in ("deleted", 2 << 20), ("written", 7), ("edited", 8):
+        user.write(f"spare/{name}", "x" * size)
+    user.write("work/out/edited", "first")
+    time.sleep(0.1)
+    child = user.start_run("echo run | tee out/deleted out/written out/edited >/dev/null; echo; "
+                           "read line; rm out/deleted; : >out/written; : >out/edited")
+    (user.home / "work/out").rename(user.home / "gone")
+    (user.home / "spare").rename(user.home / "work/out")
+    child.communicate("\n")
+    assert kept(user) == ["deleted", "written", "edited"]
+    assert pick(user.json("trash", "list"), "size") == [2 << 20, 7, 8]
+
+
 def test_a_delete_by_way_of_proc_is_kept(user):
     user.write("work/a", "x")
     user.sh("(cd /; rm /proc/$$/cwd/a)")
