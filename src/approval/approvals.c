@@ -7,6 +7,7 @@
 #include "approval/row.h"
 #include "audit/chain.h"
 #include "audit/event.h"
+#include "audit/journal_commit.h"
 #include "base/units.h"
 #include "store/ephemeral.h"
 #include "store/liveness_lock.h"
@@ -246,7 +247,7 @@ static bool apply_anywhere(struct store *store, struct deed deed) {
 }
 
 static bool approve(struct store *store, const struct deed *deed) {
-    AUTO(txn_abort) struct txn txn = txn_write(store);
+    AUTO(txn_abort) struct txn txn = txn_write_after_journals(store);
     if (!find(&txn, deed->id, 1U << APPROVAL_WAITING | 1U << APPROVAL_DENIED, deed->arena,
               deed->result, deed->err) ||
         !give(&txn, deed->result, &deed->duration, deed->err))
@@ -262,7 +263,7 @@ bool approvals_approve(struct store *store, struct str id, const struct grant_du
 }
 
 static bool deny(struct store *store, const struct deed *deed) {
-    AUTO(txn_abort) struct txn txn = txn_write(store);
+    AUTO(txn_abort) struct txn txn = txn_write_after_journals(store);
     if (!find(&txn, deed->id, 1U << APPROVAL_WAITING, deed->arena, deed->result, deed->err))
         return false;
     deed->result->state = APPROVAL_DENIED;
@@ -278,7 +279,7 @@ bool approvals_deny(struct store *store, struct str id, const char *by, struct a
 bool approvals_grant(struct store *store, const struct question *question,
                      const struct grant_duration *duration, const char *by, struct arena *arena,
                      struct approval *result, struct error *err) {
-    AUTO(txn_abort) struct txn txn = txn_write(store);
+    AUTO(txn_abort) struct txn txn = txn_write_after_journals(store);
     approvals_prune(&txn, clock_wall_ms());
     *result = (struct approval){.question = *question};
     for (struct approval each = {0}; approval_next(&txn, &each);)
@@ -292,7 +293,7 @@ bool approvals_grant(struct store *store, const struct question *question,
 }
 
 static bool revoke_grant(struct store *store, const struct deed *deed) {
-    AUTO(txn_abort) struct txn txn = txn_write(store);
+    AUTO(txn_abort) struct txn txn = txn_write_after_journals(store);
     if (!find(&txn, deed->id, 1U << APPROVAL_GRANTED | 1U << APPROVAL_SPENT, deed->arena,
               deed->result, deed->err))
         return false;

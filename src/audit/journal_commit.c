@@ -11,6 +11,7 @@
 #include "audit/lent_journal.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/log.h"
 
 #define SOURCES_MAX 256
 
@@ -261,4 +262,10 @@ bool journal_commit_folder(struct store *store, bool live, struct error *err) {
         for (size_t i = 0; i < count; i++) journal_close(&journals[i]);
     }
     return committed;
+}
+
+struct txn txn_write_after_journals(struct store *store) {
+    struct error err;
+    if (!journal_commit_folder(store, true, &err)) log_line("%s", err.text);
+    return txn_write(store);
 }

@@ -11,6 +11,9 @@ MUST_USE bool journal_commit_own(struct store *store, struct journal *journals, 
                                  bool last, struct error *err);
 /* Commits the dead journals in the state folder, and removes them. With live, also the others. */
 MUST_USE bool journal_commit_folder(struct store *store, bool live, struct error *err);
+/* For a person's event, which must not come before the events that led to it. A journal that cannot
+ * be committed does not stop the write. */
+struct txn txn_write_after_journals(struct store *store);
 
 #define DEAD_JOURNALS_MAX 64
 /* Commits the dead journals if there are over DEAD_JOURNALS_MAX, unless another process is at it.

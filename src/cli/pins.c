@@ -4,6 +4,7 @@
 #include "approval/pin_difference.h"
 #include "approval/pins.h"
 #include "audit/chain.h"
+#include "audit/journal_commit.h"
 #include "base/json.h"
 #include "base/log.h"
 #include "cli/approval_view.h"
@@ -43,7 +44,7 @@ static bool list(struct cli_context *call, struct store *store, struct str serve
 }
 
 static bool forget(struct cli_context *call, struct store *store, struct str server) {
-    AUTO(txn_abort) struct txn txn = txn_write(store);
+    AUTO(txn_abort) struct txn txn = txn_write_after_journals(store);
     if (!pins_forget(&txn, server) && !txn.failure)
         return error_set(&call->err, "%.*s has no pins; see `postern pins`", STR_ARG(server));
     struct chain chain = chain_open(&txn);

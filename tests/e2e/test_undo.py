@@ -79,6 +79,14 @@ def test_the_story_is_told_in_order(user, origin, work):
         call(user, "runs", "show").stdout, re.S)
 
 
+def test_what_a_person_does_follows_the_short_runs_before_it_in_the_log(user):
+    user.run("true")
+    (grant,) = user.json("grant", "--subject", "s", "--for", "1h", "tcp://a.test:1")
+    user.run("true")
+    user("revoke", grant["id"])
+    assert pick(user.audit(), "source") == ["run", "admin", "run", "admin"]
+
+
 def test_changes_are_named_and_may_be_picked(user, work):
     plant(user, a="1", b="2", c="3", d="4", same="5")
     user.sh("echo x >>a; rm b; mv c moved; : >d; printf 5 >same; mkdir new; ln -s a new/link")
