@@ -61,7 +61,9 @@ static bool belongs_in_trash(struct keeper *keeper, const struct file_place *pla
 static void keep_saved_file(struct keeper *keeper, const struct file_place *place, const char *path,
                             enum occasion occasion) {
     struct error ignored;
-    if (place->info->stx_size <= UNSURE_SIZE_MAX && belongs_in_trash(keeper, place, path))
+    uint64_t size_max = keeper_predates_run(keeper, place->info) ? keeper->plan.limits.max_file_size
+                                                                 : UNSURE_SIZE_MAX;
+    if (place->info->stx_size <= size_max && belongs_in_trash(keeper, place, path))
         keeper_put_in_trash(keeper, place, path, occasion, EVICT_OTHER_RUNS, &ignored);
 }
 

@@ -89,6 +89,10 @@ static bool is_between(struct statx_timestamp time, uint64_t after_ms, uint64_t 
     return time_ms > after_ms && time_ms <= until_ms;
 }
 
+bool keeper_predates_run(const struct keeper *keeper, const struct statx *info) {
+    return is_between(info->stx_ctime, 0, keeper->started_ms - CLOCK_LAG_MAX_MS);
+}
+
 static struct known_name *touch_path(struct keeper *keeper, const struct file_place *place,
                                      struct str path) {
     struct known_name *name = table_get(&keeper->names, path);
@@ -100,7 +104,7 @@ static struct known_name *touch_path(struct keeper *keeper, const struct file_pl
     if (is_new) return name;
     /* Not the time of modification, which `mv` and `cp -p` bring along. A file that arrives with
      * its folder keeps even this time, and may then be older than the run. */
-    bool is_old = info && is_between(info->stx_ctime, 0, keeper->started_ms - CLOCK_LAG_MAX_MS);
+    bool is_old = info && keeper_predates_run(keeper, info);
     bool was_saved =
         info && S_ISREG(info->stx_mode) &&
         (is_old ? info->stx_ino != name->last_inode && !keeper_find_original(keeper, place)

@@ -79,6 +79,8 @@ void keeper_close_log(struct keeper *keeper);
 /* Logs the name and its folder, if they are new. Fills path. */
 struct known_name *keeper_touch(struct keeper *keeper, const struct file_place *place,
                                 char path[KEEPER_PATH_MAX]);
+/* Whether the file last changed before the run began, and so is surely not the run's own. */
+bool keeper_predates_run(const struct keeper *keeper, const struct statx *info);
 /* Logs every name in the folders that a rename or exchange moves, in both places. */
 void keeper_touch_moved_trees(struct keeper *keeper, const struct file_change *change);
 struct original *keeper_find_original(const struct keeper *keeper, const struct file_place *place);

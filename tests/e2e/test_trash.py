@@ -189,7 +189,7 @@ def test_an_old_file_that_the_user_puts_under_a_name_of_the_runs_is_kept(user):
 
 
 def test_old_files_that_arrive_with_their_folder_under_names_of_the_runs_are_kept(user):
-    for name, size in ("deleted", 2 << 20), ("written", 7), ("edited", 8):
+    for name, size in ("deleted", 2 << 20), ("written", 3 << 20), ("edited", 8):
         user.write(f"spare/{name}", "x" * size)
     user.write("work/out/edited", "first")
     time.sleep(0.1)
@@ -199,7 +199,7 @@ def test_old_files_that_arrive_with_their_folder_under_names_of_the_runs_are_kep
     (user.home / "spare").rename(user.home / "work/out")
     child.communicate("\n")
     assert kept(user) == ["deleted", "written", "edited"]
-    assert pick(user.json("trash", "list"), "size") == [2 << 20, 7, 8]
+    assert pick(user.json("trash", "list"), "size") == [2 << 20, 3 << 20, 8]
 
 
 def test_a_delete_by_way_of_proc_is_kept(user):
